@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(or $(shell command -v uv),$(BIN)/uv)
+NATIVE := pyproject.toml setup.py $(shell find kernels/csrc -type f)
+PROTOC := PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iprotos
+GENERATED ?= services
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+# Bytecode halves a command's start, and Python does not write its own under PYTHONDONTWRITEBYTECODE.
+install = $(UV) pip install --python $(BIN)/python --compile-bytecode --reinstall-package resight -e $1 \
+	&& $(BIN)/python -m compileall -q services trainer
+
+.PHONY: demo test lint protos
+
+demo: .venv/installed
+	$(BIN)/python examples/get_pets.py demo
+	$(BIN)/resight index demo/pets.avi --fps 7 --data demo/gallery
+	$(BIN)/resight search demo/query.jpg --top 5 --all --sheet demo/matches.jpg --data demo/gallery
+
+test: .venv/installed-dev .tools
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+protos:
+	$(PROTOC) --python_out=$(GENERATED) --pyi_out=$(GENERATED) protos/resight/v1/*.proto
+	$(PROTOC) --grpc_python_out=$(GENERATED) --mypy_grpc_out=quiet:$(GENERATED) \
+		$$(grep -l '^service ' protos/resight/v1/*.proto)
+
+.venv/installed: $(NATIVE) | $(BIN)/python
+	$(call install,.)
+	touch $@
+
+.venv/installed-dev: $(NATIVE) | $(BIN)/python
+	$(call install,'.[dev]')
+	touch $@ .venv/installed
+
+$(BIN)/python:
+ifeq ($(UV),$(BIN)/uv)
+	$(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv || { rm -rf .venv; exit 1; }
+else
+	$(UV) venv --python $(PYTHON) .venv
+endif
+
+# Without micromamba, the tests that need these tools use those on PATH, or skip.
+.tools:
+	if command -v micromamba; then micromamba create -q -y -p "$(CURDIR)/$@" -c conda-forge buf grpcurl; fi
