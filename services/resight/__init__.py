@@ -1,0 +1,37 @@
+"""Search for people and vehicles across cameras, by picture."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from resight.errors import AmbiguousPictureError, IndexingError, InputError, ResightError
+
+if TYPE_CHECKING:
+    from resight.interface import Resight, open
+    from resight.results import Indexed, Match, Progress, Recording, SearchResult, Sighting, Subject
+    from resight.rpc.client import Client
+
+__all__ = [
+    "AmbiguousPictureError",
+    "Client",
+    "Indexed",
+    "IndexingError",
+    "InputError",
+    "Match",
+    "Progress",
+    "Recording",
+    "Resight",
+    "ResightError",
+    "SearchResult",
+    "Sighting",
+    "Subject",
+    "open",
+]
+
+_HOMES = {"Client": "rpc.client", "Resight": "interface", "open": "interface"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `resight --help` does not wait for NumPy or gRPC."""
+    if name not in __all__:
+        raise AttributeError(f"module 'resight' has no attribute {name!r}")
+    return getattr(import_module(f"resight.{_HOMES.get(name, 'results')}"), name)

@@ -1,0 +1,33 @@
+"""The contract's services as Python methods. A folder and a gRPC channel each implement them."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from resight.v1.detector_pb2 import DetectRequest, DetectResponse
+from resight.v1.embedder_pb2 import EmbedRequest, EmbedResponse
+from resight.v1.ingest_pb2 import UploadResponse
+from resight.v1.matcher_pb2 import (
+    ListRecordingsRequest,
+    ListRecordingsResponse,
+    ListSightingsRequest,
+    ListSightingsResponse,
+    SearchRequest,
+    SearchResponse,
+)
+from resight.v1.topics_pb2 import FrameEvent
+
+
+class Backend(Protocol):
+    def upload(self, events: Iterator[FrameEvent]) -> UploadResponse: ...
+
+    def detect(self, request: DetectRequest) -> DetectResponse: ...
+
+    def embed(self, request: EmbedRequest) -> EmbedResponse: ...
+
+    def search(self, request: SearchRequest) -> SearchResponse: ...
+
+    def list_sightings(self, request: ListSightingsRequest) -> Iterator[ListSightingsResponse]: ...
+
+    def list_recordings(self, request: ListRecordingsRequest) -> ListRecordingsResponse: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""How events get from one stage to the next."""

@@ -1,0 +1,25 @@
+"""The `resight` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import atexit
+import gc
+import os
+import sys
+
+from resight.cli import doctor, embed, export, index, search, serve
+from resight.cli.reporting import new_app, run_app
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log would repeat each error, less clearly
+    _start_and_stop_quickly()
+    app = new_app("Search for people and vehicles across cameras, by picture.")
+    for command in (index.index, search.search, export.export, embed.embed, serve.serve, doctor.doctor):
+        app.command()(command)
+    run_app(app, "resight")
+
+
+def _start_and_stop_quickly() -> None:
+    """A search takes 10 ms; the rest of the command is Python loading and unloading libraries."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # spares the last collection
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]  # a converter, never used here

@@ -1,0 +1,55 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from resight.vocabulary import Kind, Precision
+
+Data = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The gallery's folder. [env var: RESIGHT_DATA; default: resight-data]"),
+]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="Use a server instead of a folder. [env var: RESIGHT_SERVER]"),
+]
+Device = Annotated[
+    str, typer.Option(envvar="RESIGHT_DEVICE", metavar="cpu|cuda[:N]", help="Where models run.")
+]
+PrecisionChoice = Annotated[
+    Precision | None,
+    typer.Option(envvar="RESIGHT_PRECISION", help="Force a precision instead of the fastest that passes."),
+]
+Detector = Annotated[
+    str | None,
+    typer.Option(
+        envvar="RESIGHT_DETECTOR", metavar="MODEL", help="A bundle's folder, or a Hugging Face DETR."
+    ),
+]
+Embedder = Annotated[
+    str | None,
+    typer.Option(
+        envvar="RESIGHT_EMBEDDER", metavar="MODEL", help="A bundle's folder, instead of the shipped one."
+    ),
+]
+KindFilter = Annotated[Kind | None, typer.Option(help="Only people, or only vehicles.")]
+Cameras = Annotated[
+    list[str] | None,
+    typer.Option("--camera", metavar="NAME", help="Only this camera. Repeat it for several."),
+]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Only those still in view at or after this: '2027-01-05 14:30'."),
+]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Only those in view at or before this.")]
+Camera = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The camera's name; the file's stem if omitted.")
+]
+Start = Annotated[
+    str | None, typer.Option(metavar="TIME", help="When the first frame was taken: '2027-01-05 14:30'.")
+]
+Fps = Annotated[
+    float | None, typer.Option(metavar="N", help="Frames a second, for input without timestamps.")
+]

@@ -1,0 +1,1 @@
+"""The second stage: chunks of frames become tracklets."""

@@ -1,0 +1,131 @@
+"""One source's chunks as upright frames with square pixels."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from functools import partial
+
+import av
+import cv2
+import numpy as np
+from av import VideoCodecContext, VideoFrame
+from av.video.reformatter import VideoReformatter
+
+from resight.detector.frame import Frame
+from resight.errors import InputError
+from resight.pictures import Picture, decode_picture, resize
+from resight.v1.topics_pb2 import Codec, FrameChunk, Packet
+from resight.wire import PICTURE_CODEC
+
+_MAX_PIXEL_ASPECT = 8
+
+
+class Decoder:
+    """A frame that does not decode still uses up its number, so that later ones keep theirs."""
+
+    def __init__(self) -> None:
+        self._decoded_any = False
+        self.damaged = 0
+        self._number = 0
+        self._codec: Codec | None = None
+        self._context: VideoCodecContext | None = None
+        self._packet_times: deque[int] = deque()
+        self._scalers: defaultdict[str, VideoReformatter] = defaultdict(VideoReformatter)
+
+    @property
+    def frames(self) -> int:
+        """The last frame's number, or 0 if none could be decoded."""
+        return self._number if self._decoded_any else 0
+
+    def decode(self, chunk: FrameChunk) -> Iterator[Frame]:
+        if chunk.HasField("codec") and chunk.codec != self._codec:
+            yield from self.flush()
+            self._codec = chunk.codec
+            self._context = None if chunk.codec.name == PICTURE_CODEC else _open(chunk.codec)
+        for packet in chunk.packets:
+            if self._context:
+                yield from self._video(packet)
+            elif self._codec and self._codec.name == PICTURE_CODEC:
+                yield from self._picture(packet)
+            else:
+                self.damaged += 1
+
+    def flush(self) -> Iterator[Frame]:
+        """The frames that the codec was holding back to reorder."""
+        if self._context:
+            yield from self._video(None)
+
+    def _picture(self, packet: Packet) -> Iterator[Frame]:
+        self._number += 1
+        try:
+            picture = decode_picture(packet.data)
+        except InputError:
+            self.damaged += 1
+            return
+        self._decoded_any = True
+        height, width = picture.shape[:2]
+        yield Frame(self._number, packet.capture_time_ns, (height, width), partial(_render_picture, picture))
+
+    def _video(self, packet: Packet | None) -> Iterator[Frame]:
+        assert self._context is not None
+        assert self._codec is not None
+        codec, compressed = self._codec, None
+        if packet is not None:
+            compressed = av.Packet(len(packet.data))  # FFmpeg pads its own buffers, as decoders expect
+            compressed.update(packet.data)
+            compressed.pts = None if packet.hidden else packet.capture_time_ns
+            if codec.times_in_packet_order:
+                self._packet_times.append(packet.capture_time_ns)
+        try:
+            decoded = self._context.decode(compressed)
+        except av.FFmpegError:
+            self.damaged += 1
+            self._number += 1
+            if self._packet_times:
+                self._packet_times.popleft()
+            return
+        for frame in decoded:
+            time_ns = self._packet_times.popleft() if self._packet_times else frame.pts
+            if time_ns is not None:
+                self._number += 1
+                self._decoded_any = True
+                self.damaged += frame.is_corrupt
+                height, width = frame.height, max(1, round(frame.width * (codec.pixel_aspect or 1)))
+                shape = (width, height) if codec.quarter_turns % 2 else (height, width)
+                yield Frame(self._number, time_ns, shape, partial(_render, frame, codec, self._scalers))
+
+
+def _open(codec: Codec) -> VideoCodecContext | None:
+    """None if FFmpeg has no such video decoder, or refuses its parameters."""
+    if codec.pixel_aspect and not 1 / _MAX_PIXEL_ASPECT <= codec.pixel_aspect <= _MAX_PIXEL_ASPECT:
+        return None
+    try:
+        context = av.CodecContext.create(codec.name, "r")
+        if not isinstance(context, VideoCodecContext):
+            return None
+        context.extradata = codec.extradata or None
+        context.width, context.height = codec.width, codec.height
+        context.bits_per_coded_sample = codec.bits_per_coded_sample
+        if codec.pixel_format:
+            context.pix_fmt = codec.pixel_format
+        if codec.tag:
+            context.codec_tag = codec.tag
+        context.thread_count = 1  # the models need the cores, and each thread would delay a frame
+        context.open()
+    except (ValueError, OverflowError, av.FFmpegError):
+        return None
+    return context
+
+
+def _render(
+    frame: VideoFrame, codec: Codec, scalers: dict[str, VideoReformatter], shape: tuple[int, int], form: str
+) -> Picture:
+    height, width = shape[::-1] if codec.quarter_turns % 2 else shape
+    scaled = scalers[form].reformat(frame, width, height, form, interpolation="AREA", threads=1)
+    return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), codec.quarter_turns), np.uint8)
+
+
+def _render_picture(picture: Picture, shape: tuple[int, int], form: str) -> Picture:
+    if form == "rgb24":
+        return picture
+    grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
+    return resize(grey, height=shape[0], width=shape[1])

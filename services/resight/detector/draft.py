@@ -1,0 +1,61 @@
+"""A tracklet while it grows: its path, its views, and when to tell of them."""
+
+import hashlib
+
+from resight.boxes import Floats
+from resight.detector.frame import Frame
+from resight.detector.tracker import Observation
+from resight.detector.views import BestViews
+from resight.v1.topics_pb2 import Tracklet
+from resight.v1.types_pb2 import PathPoint
+from resight.wire import SECOND, pack_box, pack_kind
+
+_SOONEST_REVISION_NS, _LATEST_REVISION_NS = 2 * SECOND, 30 * SECOND
+_CLEAR_GLIMPSE = 0.97  # a lone detection with this score, and overlapping nobody, is believed
+
+
+class Draft:
+    def __init__(self, source_id: str, frame: Frame, place: int, kind: str) -> None:
+        """`place` is its rank among the tracklets that start in this frame."""
+        self._views = BestViews()
+        self._path: list[PathPoint] = []
+        self._box: Floats
+        self._believed = False
+        self._due_ns = frame.time_ns
+        self._head = Tracklet(
+            id=hashlib.sha256(f"{source_id} {frame.number} {place}".encode()).hexdigest()[:32],
+            kind=pack_kind(kind),
+            first_frame=frame.number,
+            first_seen_ns=frame.time_ns,
+            frame_height=frame.shape[0],
+            frame_width=frame.shape[1],
+        )
+
+    def see(self, frame: Frame, seen: Observation) -> None:
+        self._box = seen.box
+        self._believed = seen.track.hits > 1 or (seen.score >= _CLEAR_GLIMPSE and not seen.hidden)
+        self._views.offer(frame, seen)
+        self.stay(frame)
+
+    def stay(self, frame: Frame) -> None:
+        """It is where it was last seen."""
+        point = PathPoint(frame=frame.number, box=pack_box(self._box))
+        if len(self._path) >= 2 and self._path[-2].box == self._path[-1].box == point.box:
+            self._path.pop()
+        self._path.append(point)
+        self._head.last_frame, self._head.last_seen_ns = frame.number, frame.time_ns
+
+    def revisions(self, *, closing: bool) -> list[Tracklet]:
+        """The next revision, if one is due. They come early, and then ever more rarely."""
+        head = self._head
+        if not self._believed or not (closing or head.last_seen_ns >= self._due_ns):
+            return []
+        age_ns = head.last_seen_ns - head.first_seen_ns
+        self._due_ns = head.last_seen_ns + min(max(3 * age_ns, _SOONEST_REVISION_NS), _LATEST_REVISION_NS)
+        head.revision += 1
+        tracklet = Tracklet(
+            closed=closing, path=self._path, views=self._views.views, scene_jpeg=self._views.scene_jpeg
+        )
+        tracklet.MergeFrom(head)
+        self._path = []
+        return [tracklet]

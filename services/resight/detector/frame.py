@@ -1,0 +1,50 @@
+"""A decoded frame, converted only as far as someone asks."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from resight.pictures import Picture, encode_jpeg
+
+Grey = NDArray[np.uint8]
+
+_GREY_PIXELS = 512 * 384
+_SCENE_SIDE = 640
+
+
+class Frame:
+    def __init__(
+        self,
+        number: int,
+        time_ns: int,
+        shape: tuple[int, int],
+        render: Callable[[tuple[int, int], str], Picture],
+    ) -> None:
+        """`render` draws the upright frame at a height and width, in FFmpeg's "rgb24" or "gray"."""
+        self.number = number
+        self.time_ns = time_ns
+        self.shape = shape
+        self._render = render
+
+    @cached_property
+    def picture(self) -> Picture:
+        return self._render(self.shape, "rgb24")
+
+    @cached_property
+    def grey(self) -> Grey:
+        """Reduced, for measuring motion."""
+        height, width = self.shape
+        scale = min(1.0, (_GREY_PIXELS / (height * width)) ** 0.5)
+        return self._render((max(1, round(height * scale)), max(1, round(width * scale))), "gray")
+
+    @cached_property
+    def blurred(self) -> Grey:
+        """Half the size of `grey`, with its noise smoothed away."""
+        return np.asarray(cv2.pyrDown(self.grey), np.uint8)
+
+    @cached_property
+    def scene_jpeg(self) -> bytes:
+        return encode_jpeg(self.picture, longest_side=_SCENE_SIDE, quality=75)

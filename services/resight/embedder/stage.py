@@ -1,0 +1,53 @@
+"""Tracklet events in, sighting events out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from resight.inference.embedding import EmbeddingModel, Vectors, unit
+from resight.pictures import decode_picture
+from resight.v1.topics_pb2 import SightingEvent, Tracklet, TrackletEvent
+from resight.vocabulary import Kind
+from resight.wire import FORMAT_VERSION, unpack_kind
+
+
+class EmbedderStage:
+    """A sighting's vector is the mean of its views'. A view is embedded once, not once a revision."""
+
+    def __init__(self, model_for: Callable[[Kind], EmbeddingModel]) -> None:
+        self._model_for = model_for
+        self._known: dict[str, dict[bytes, Vectors]] = {}  # open tracklet's id → crop → vector
+
+    def process(self, events: Sequence[TrackletEvent]) -> list[SightingEvent]:
+        self._embed_new_views([event.tracklet for event in events if event.HasField("tracklet")])
+        results = []
+        for event in events:
+            result = SightingEvent(format_version=FORMAT_VERSION, source=event.source)
+            if event.HasField("end"):
+                result.end.CopyFrom(event.end)
+            else:
+                tracklet, known = event.tracklet, self._known[event.tracklet.id]
+                result.sighting.tracklet.CopyFrom(tracklet)
+                result.sighting.embedding.space = self._model_for(unpack_kind(tracklet.kind)).space
+                mean = np.mean([known[view.crop_jpeg] for view in tracklet.views], 0)
+                result.sighting.embedding.vector.extend(unit(mean).tolist())
+            results.append(result)
+        latest = {event.tracklet.id: event.tracklet for event in events if event.HasField("tracklet")}
+        for tracklet in latest.values():
+            known = self._known.pop(tracklet.id)
+            if not tracklet.closed:
+                self._known[tracklet.id] = {view.crop_jpeg: known[view.crop_jpeg] for view in tracklet.views}
+        return results
+
+    def _embed_new_views(self, tracklets: list[Tracklet]) -> None:
+        wanted: defaultdict[int, dict[tuple[str, bytes], None]] = defaultdict(dict)  # ordered sets, by kind
+        for tracklet in tracklets:
+            known = self._known.setdefault(tracklet.id, {})
+            for view in tracklet.views:
+                if view.crop_jpeg not in known:
+                    wanted[tracklet.kind][tracklet.id, view.crop_jpeg] = None
+        for kind, crops in wanted.items():
+            vectors = self._model_for(unpack_kind(kind)).embed([decode_picture(crop) for _, crop in crops])
+            for (tracklet_id, crop), vector in zip(crops, vectors, strict=True):
+                self._known[tracklet_id][crop] = vector

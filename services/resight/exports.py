@@ -1,0 +1,67 @@
+"""Sightings as files that other programs read."""
+
+import csv
+import heapq
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from datetime import datetime
+from itertools import accumulate, chain, groupby, islice, pairwise
+from typing import Any, TextIO
+
+from resight.errors import InputError
+from resight.results import Box, Recording, Sighting, Subject
+
+_BOX_COLUMNS = ("x", "y", "width", "height")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def plain(item: Sighting | Subject) -> dict[str, Any]:
+    """Its fields as JSON holds them, without paths and pictures."""
+    values = {field.name: getattr(item, field.name) for field in fields(item) if field.repr}
+    return {
+        name: value.isoformat(timespec="microseconds") if isinstance(value, datetime) else value
+        for name, value in values.items()
+    }
+
+
+def write_jsonl(sightings: Iterable[Sighting], out: TextIO) -> None:
+    out.writelines(json.dumps(plain(sighting)) + "\n" for sighting in sightings)
+
+
+def write_csv(sightings: Iterable[Sighting], out: TextIO) -> None:
+    rows = map(plain, sightings)
+    first = list(islice(rows, 1))  # a refusal comes before the header does
+    names = [field.name for field in fields(Sighting) if field.repr and field.name != "box"]
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow([*names, *_BOX_COLUMNS])
+    writer.writerows([*(_as_text(row[name]) for name in names), *row["box"]] for row in chain(first, rows))
+
+
+def _as_text(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
+
+
+def write_mot(sightings: Iterable[Sighting], recordings: Sequence[Recording], out: TextIO) -> None:
+    """MOTChallenge rows for one camera. Its recordings follow each other, as if they were one video."""
+    cameras = sorted({recording.camera for recording in recordings})
+    if len(cameras) > 1:
+        raise InputError(
+            f"A MOT file holds one camera; choose with --camera, from {', '.join(cameras[:10])}."
+        )
+    ends = accumulate((recording.frames for recording in recordings), initial=0)
+    starts = {recording.id: start for recording, start in zip(recordings, ends, strict=False)}
+    for recording, tracks in groupby(enumerate(sightings, 1), lambda track: track[1].recording_id):
+        for frame, track, box in heapq.merge(*(_every_frame(*track) for track in tracks)):
+            corners = ",".join(f"{value:.1f}" for value in box)
+            out.write(f"{starts[recording] + frame},{track},{corners},1,-1,-1,-1\n")
+
+
+def _every_frame(track: int, sighting: Sighting) -> Iterator[tuple[int, int, Sequence[float]]]:
+    points: dict[int, Box] = dict(sighting.path)
+    for (first, before), (last, after) in pairwise(points.items()):
+        for frame in range(first, last):
+            share = (frame - first) / (last - first)
+            yield frame, track, [old + share * (new - old) for old, new in zip(before, after, strict=True)]
+    yield sighting.path[-1][0], track, sighting.path[-1][1]

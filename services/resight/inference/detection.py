@@ -1,0 +1,81 @@
+"""Finds people and vehicles in pictures."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from resight.boxes import Floats, clipped, sizes, to_xywh
+from resight.inference.bundle import Preprocessing
+from resight.inference.engine import Engine
+from resight.pictures import Picture, resize
+
+STRIDE = 32  # every side that a detector sees is a multiple of this,
+MIN_SIDE, MAX_SIDE = 64, 1536  # and lies in this range
+
+_WEAK = 0.55  # share of the bundle's threshold below which a box is dropped
+_SAME_OBJECT = 0.6  # overlap above which the weaker of two boxes is a duplicate
+_MAX_ENLARGEMENT = 2.0
+
+
+@dataclass(frozen=True)
+class Detections:
+    boxes: Floats  # N×4: left, top, right, bottom in pixels
+    scores: Floats
+    kinds: NDArray[np.str_]
+    confident: NDArray[np.bool_]  # the others may continue a track, but not start one
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.integer]) -> Detections:
+        return Detections(self.boxes[rows], self.scores[rows], self.kinds[rows], self.confident[rows])
+
+
+def input_size(preprocessing: Preprocessing, picture_shape: tuple[int, ...]) -> tuple[int, int]:
+    """The height and width at which a detector sees a picture."""
+    if not preprocessing.keep_aspect:
+        return preprocessing.height, preprocessing.width
+    sides = np.array(picture_shape[:2])
+    scale = min(np.sqrt(preprocessing.height * preprocessing.width / sides.prod()), _MAX_ENLARGEMENT)
+    height, width = np.clip(np.round(sides * scale / STRIDE) * STRIDE, MIN_SIDE, MAX_SIDE)
+    return int(height), int(width)
+
+
+class DetectionModel:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._preprocessing = engine.bundle.manifest.preprocessing
+        self._kinds = np.array(list(engine.bundle.manifest.thresholds))
+        self._thresholds = np.array(list(engine.bundle.manifest.thresholds.values()))
+
+    def detect(self, pictures: Sequence[Picture]) -> list[Detections]:
+        """Each picture's detections, best first. Pictures that the model sees at one size share a batch."""
+        batches = defaultdict(list)
+        for place, picture in enumerate(pictures):
+            batches[input_size(self._preprocessing, picture.shape)].append(place)
+        found = {}
+        for (height, width), places in batches.items():
+            outputs = self.engine.run(
+                np.stack([resize(pictures[p], height=height, width=width) for p in places])
+            )
+            for place, scores, boxes in zip(places, outputs["scores"], outputs["boxes"], strict=True):
+                found[place] = self._select(scores, boxes, pictures[place].shape)
+        return [found[place] for place in range(len(pictures))]
+
+    def _select(self, scores: Floats, boxes: Floats, picture_shape: tuple[int, ...]) -> Detections:
+        height, width = picture_shape[:2]
+        boxes = clipped(boxes * [width, height, width, height], picture_shape)
+        columns, best = scores.argmax(1), scores.max(1)
+        thresholds = self._thresholds[columns]
+        usable = (best >= _WEAK * thresholds) & (sizes(boxes) >= 2).all(1)
+        found = Detections(boxes, best, self._kinds[columns], best >= thresholds)[usable]
+        kept = cv2.dnn.NMSBoxesBatched(
+            to_xywh(found.boxes).tolist(), found.scores.tolist(), columns[usable].tolist(), 0, _SAME_OBJECT
+        )
+        return found[np.array(kept, int)]

@@ -1,0 +1,32 @@
+"""The models of one process: each is loaded when first needed, and only once."""
+
+import threading
+from collections import defaultdict
+
+from resight.inference.bundle import Bundle
+from resight.inference.detection import DetectionModel
+from resight.inference.embedding import EmbeddingModel
+from resight.inference.engine import Engine, open_engine
+from resight.inference.runtime import runtime_for
+from resight.vocabulary import Precision
+
+
+class Models:
+    def __init__(self, device: str = "cpu", precision: Precision | None = None) -> None:
+        self._device = device
+        self._precision = precision
+        self._engines: dict[str, Engine] = {}
+        self._loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def detector(self, bundle: Bundle) -> DetectionModel:
+        return DetectionModel(self._engine(bundle))
+
+    def embedder(self, bundle: Bundle) -> EmbeddingModel:
+        return EmbeddingModel(self._engine(bundle))
+
+    def _engine(self, bundle: Bundle) -> Engine:
+        key = bundle.manifest.fingerprint
+        with self._loading[key]:
+            if key not in self._engines:
+                self._engines[key] = open_engine(bundle, runtime_for(self._device), self._precision)
+            return self._engines[key]

@@ -1,0 +1,1 @@
+"""The first stage: recordings become chunks of compressed frames, without being decoded."""

@@ -1,0 +1,200 @@
+"""The Python interface: the same whether the gallery is a folder or behind a server."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from resight.backend import Backend
+from resight.errors import InputError
+from resight.names import check_name
+from resight.pictures import read_picture_file
+from resight.results import Indexed, Match, Progress, Recording, SearchResult, Sighting, Subject
+from resight.times import parse_time
+from resight.v1 import detector_pb2, embedder_pb2, matcher_pb2, types_pb2
+from resight.vocabulary import DEFAULT_TOP, MAX_CROPS, MAX_PICTURE_BYTES, MAX_TOP, Kind, Precision
+from resight.wire import pack_kind
+
+PathLike = str | os.PathLike[str]
+PictureLike = PathLike | bytes | Image.Image | NDArray[np.uint8]  # an array is H×W×3 RGB
+Moment = date | str  # a datetime is a date too
+
+
+class Resight:
+    """Made by `resight.open` or `resight.Client`. Any thread may call it."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def index(
+        self,
+        sources: PathLike | Iterable[PathLike],
+        *,
+        camera: str | None = None,
+        start: Moment | None = None,
+        fps: float | None = None,
+        progress: Progress | None = None,
+    ) -> list[Indexed]:
+        """Indexes videos or folders, and returns once they are searchable."""
+        from resight.indexing import index_recordings
+
+        return index_recordings(
+            self._backend,
+            [Path(sources)] if isinstance(sources, str | os.PathLike) else [*map(Path, sources)],
+            camera=camera,
+            start=None if start is None else parse_time(start),
+            fps=fps,
+            progress=progress or Progress(),
+        )
+
+    def search(
+        self,
+        picture: PictureLike,
+        *,
+        box: Sequence[float] | None = None,
+        crop: bool = False,
+        kind: Kind | None = None,
+        cameras: str | Iterable[str] = (),
+        since: Moment | None = None,
+        until: Moment | None = None,
+        top: int = DEFAULT_TOP,
+        all: bool = False,
+    ) -> SearchResult:
+        """Ranks sightings by their likeness to the picture. `all` keeps those below the match threshold."""
+        if not 1 <= top <= MAX_TOP:
+            raise InputError(f"A search returns 1 to {MAX_TOP} matches, not {top}.")
+        if box is not None and (crop or len(box) != 4):
+            raise InputError("Give either a box of four numbers (x, y, width, height) or crop, not both.")
+        request = matcher_pb2.SearchRequest(
+            picture=_encoded(picture),
+            box=None if box is None else types_pb2.Box(x=box[0], y=box[1], width=box[2], height=box[3]),
+            crop=crop or None,
+            filter=_filter(kind, cameras, since, until),
+            top=top,
+            all=all,
+            with_thumbnails=True,
+        )
+        response = self._backend.search(request)
+        matches = [
+            Match.unpack(
+                m.sighting, score=round(m.score, 4), likely=m.likely, thumbnail_jpeg=m.sighting.thumbnail_jpeg
+            )
+            for m in response.matches
+        ]
+        return SearchResult(matches, Subject.unpack(response.subject), list(response.incomplete))
+
+    def sightings(
+        self,
+        *,
+        kind: Kind | None = None,
+        cameras: str | Iterable[str] = (),
+        since: Moment | None = None,
+        until: Moment | None = None,
+        paths: bool = False,
+    ) -> Iterator[Sighting]:
+        """Every sighting that passes the filter, by camera, then recording, then time."""
+        request = matcher_pb2.ListSightingsRequest(
+            filter=_filter(kind, cameras, since, until), with_paths=paths
+        )
+        return (Sighting.unpack(each.sighting) for each in self._backend.list_sightings(request))
+
+    def recordings(self) -> list[Recording]:
+        """What has been indexed, by camera and then by start."""
+        response = self._backend.list_recordings(matcher_pb2.ListRecordingsRequest())
+        return [Recording.unpack(each) for each in response.recordings]
+
+    def detect(self, picture: PictureLike) -> list[Subject]:
+        """The people and vehicles in a picture, from left to right."""
+        response = self._backend.detect(detector_pb2.DetectRequest(picture=_encoded(picture)))
+        return [Subject.unpack(subject) for subject in response.subjects]
+
+    def embed(self, crops: Iterable[PictureLike], *, kind: Kind = "person") -> NDArray[np.float32]:
+        """A unit vector for each crop, in the gallery's space for that kind: N×D."""
+        if isinstance(crops, str | bytes):
+            raise InputError("`embed` takes a list of pictures; put the one picture in a list.")
+        vectors = []
+        for batch in _batches(map(_encoded, crops)):
+            response = self._backend.embed(embedder_pb2.EmbedRequest(crops=batch, kind=pack_kind(kind)))
+            vectors += [np.array(each.vector, np.float32) for each in response.embeddings]
+        if not vectors:
+            raise InputError("There is no crop to embed.")
+        return np.stack(vectors)
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open(
+    folder: PathLike,
+    *,
+    detector: PathLike | None = None,
+    embedder: PathLike | None = None,
+    device: str = "cpu",
+    precision: Precision | None = None,
+) -> Resight:
+    """Uses the gallery in a folder from this process. The first `index` creates it."""
+    from resight.embedded.backend import EmbeddedBackend
+
+    return Resight(
+        EmbeddedBackend(
+            Path(folder).expanduser(),
+            detector=os.fspath(detector) if detector else None,
+            embedder=os.fspath(embedder) if embedder else None,
+            device=device,
+            precision=precision,
+        )
+    )
+
+
+def _filter(
+    kind: Kind | None, cameras: str | Iterable[str], since: Moment | None, until: Moment | None
+) -> matcher_pb2.Filter:
+    names = [cameras] if isinstance(cameras, str) else list(cameras)
+    for name in names:
+        check_name(name, of="camera")
+    first = None if since is None else parse_time(since)
+    last = None if until is None else parse_time(until, end_of_day=True)
+    return matcher_pb2.Filter(kind=pack_kind(kind), cameras=names, since=first, until=last)
+
+
+def _encoded(picture: PictureLike) -> bytes:
+    if isinstance(picture, str | os.PathLike):
+        return read_picture_file(Path(picture))
+    if isinstance(picture, np.ndarray):
+        if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
+            raise InputError(f"An array must be H×W×3 RGB uint8, not {picture.shape} {picture.dtype}.")
+        picture = Image.fromarray(picture)
+    if isinstance(picture, Image.Image):
+        stream = io.BytesIO()
+        ImageOps.exif_transpose(picture).save(
+            stream, "TIFF"
+        )  # holds any mode, and spends no time compressing
+        picture = stream.getvalue()
+    if len(picture) > MAX_PICTURE_BYTES:
+        raise InputError(f"The picture is too large; the limit is {MAX_PICTURE_BYTES >> 20} MiB.")
+    return picture
+
+
+def _batches(crops: Iterable[bytes]) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    for crop in crops:
+        if len(batch) == MAX_CROPS or sum(map(len, batch)) + len(crop) > MAX_PICTURE_BYTES:
+            yield batch
+            batch = []
+        batch.append(crop)
+    if batch:
+        yield batch

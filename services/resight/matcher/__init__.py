@@ -1,0 +1,1 @@
+"""The last stage: sightings are stored in a gallery, and searched."""

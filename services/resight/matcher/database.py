@@ -1,0 +1,117 @@
+"""The gallery's SQLite file: its format, and transactions on it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from resight.errors import ResightError
+
+FORMAT_VERSION = 1
+DATABASE = "gallery.sqlite"
+RECORDINGS = (
+    "SELECT *, (SELECT count(*) FROM sightings WHERE recording = recordings.id) AS sightings FROM recordings"
+)
+
+_APPLICATION_ID = int.from_bytes(b"Rsgt")
+_BUSY_SECONDS = 60
+_TABLES = (
+    "CREATE TABLE spaces (kind TEXT PRIMARY KEY, fingerprint TEXT NOT NULL)",
+    """CREATE TABLE recordings (
+        id TEXT PRIMARY KEY,
+        camera TEXT NOT NULL,
+        name TEXT NOT NULL,
+        start_ns INTEGER NOT NULL,
+        choices TEXT NOT NULL,  -- JSON
+        epoch INTEGER NOT NULL,
+        complete INTEGER NOT NULL DEFAULT 0,
+        frames INTEGER NOT NULL DEFAULT 0,
+        damaged INTEGER NOT NULL DEFAULT 0
+    )""",
+    """CREATE TABLE sightings (
+        key INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        recording TEXT NOT NULL REFERENCES recordings,
+        epoch INTEGER NOT NULL,
+        revision INTEGER NOT NULL,
+        camera TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        first_seen_ns INTEGER NOT NULL,
+        last_seen_ns INTEGER NOT NULL,
+        record BLOB NOT NULL,  -- resight.v1.SightingRecord
+        space TEXT NOT NULL,
+        vector BLOB NOT NULL  -- little-endian float32
+    )""",
+    "CREATE INDEX sightings_by_recording ON sightings (recording, first_seen_ns)",
+    "CREATE INDEX sightings_by_camera ON sightings (camera, last_seen_ns)",
+    """CREATE TABLE pictures (
+        sighting INTEGER PRIMARY KEY REFERENCES sightings ON DELETE CASCADE,
+        tracklet BLOB NOT NULL  -- resight.v1.Tracklet: the latest revision, without its path
+    )""",
+    """CREATE TABLE paths (
+        sighting INTEGER NOT NULL REFERENCES sightings ON DELETE CASCADE,
+        revision INTEGER NOT NULL,
+        stretch BLOB NOT NULL,  -- resight.v1.Tracklet: one revision's path alone
+        PRIMARY KEY (sighting, revision)
+    )""",
+)
+
+
+@contextmanager
+def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+    """Each has its own connection, so any thread or process may take one. Reading creates nothing."""
+    path = folder / DATABASE
+    if folder.exists() and not folder.is_dir():
+        raise ResightError(f"{folder} is a file; a gallery is a folder.")
+    if write:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            _create(path)
+    try:
+        stored = path.exists()
+        address = path.absolute().as_uri() if stored else ":memory:"
+        if stored and not os.access(folder, os.W_OK) and not Path(f"{path}-wal").exists():
+            address += "?immutable=1"  # nobody is writing, and SQLite could not make its side files here
+        # A generator may be resumed by another thread than the one that started it.
+        opened = sqlite3.connect(address, _BUSY_SECONDS, check_same_thread=False, uri=True)
+        with closing(opened) as database, database:
+            database.row_factory = sqlite3.Row
+            if not stored:
+                _lay_out(database)
+            _check_format(database, folder)
+            database.execute("PRAGMA foreign_keys = ON")
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield database
+    except sqlite3.DatabaseError as error:
+        raise ResightError(f"The gallery {folder} cannot be used: {error}.") from error
+
+
+def _create(path: Path) -> None:
+    from filelock import FileLock
+
+    from resight.atomic import atomically
+
+    with FileLock(path.parent / "locks" / "create"):
+        if not path.exists():
+            with atomically(path) as draft:
+                draft.touch(0o600)  # the folder may be one that others can read
+                with closing(sqlite3.connect(draft)) as database:
+                    database.execute("PRAGMA journal_mode = WAL")
+                    _lay_out(database)
+
+
+def _lay_out(database: sqlite3.Connection) -> None:
+    marks = (f"PRAGMA application_id = {_APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}")
+    database.executescript(";".join(("BEGIN", *marks, *_TABLES, "COMMIT")))
+
+
+def _check_format(database: sqlite3.Connection, folder: Path) -> None:
+    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise ResightError(f"{folder / DATABASE} is not a Resight gallery.")
+    version = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise ResightError(
+            f"The gallery {folder} has format {version}, from a newer Resight; this one reads up to "
+            f"{FORMAT_VERSION}, so upgrade it."
+        )

@@ -1,0 +1,128 @@
+"""What the Python interface returns. Times are in UTC; boxes are x, y, width and height in pixels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from resight.vocabulary import Kind
+from resight.wire import unpack_kind
+
+if TYPE_CHECKING:
+    from resight.errors import ResightError
+    from resight.v1 import matcher_pb2, types_pb2
+
+Box = tuple[float, float, float, float]
+
+
+def _box(box: types_pb2.Box) -> Box:
+    return round(box.x, 1), round(box.y, 1), round(box.width, 1), round(box.height, 1)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A person or vehicle in a picture."""
+
+    kind: Kind | None  # None for a crop or a box whose kind nobody stated
+    box: Box
+    score: float
+
+    @classmethod
+    def unpack(cls, subject: types_pb2.Subject) -> Subject:
+        return cls(
+            unpack_kind(subject.kind) if subject.kind else None, _box(subject.box), round(subject.score, 4)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sighting:
+    """One person or vehicle, continuously in one camera's view."""
+
+    sighting_id: str
+    camera: str
+    kind: Kind
+    first_seen: datetime
+    last_seen: datetime
+    frame: int  # of the best view, counted from 1
+    box: Box  # in that frame
+    offset_seconds: float  # of that frame, from the start of the recording
+    first_frame: int
+    last_frame: int
+    recording: str
+    recording_id: str
+    path: list[tuple[int, Box]] = field(repr=False)  # frames and boxes, joined by straight lines; on request
+
+    @classmethod
+    def unpack(cls, record: matcher_pb2.SightingRecord, **more: Any) -> Self:
+        return cls(
+            sighting_id=record.sighting_id,
+            camera=record.camera,
+            kind=unpack_kind(record.kind),
+            first_seen=record.first_seen.ToDatetime(UTC),
+            last_seen=record.last_seen.ToDatetime(UTC),
+            frame=record.frame,
+            box=_box(record.box),
+            offset_seconds=round(record.offset_seconds, 3),
+            first_frame=record.first_frame,
+            last_frame=record.last_frame,
+            recording=record.recording,
+            recording_id=record.recording_id,
+            path=[(point.frame, _box(point.box)) for point in record.path],
+            **more,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match(Sighting):
+    score: float  # the cosine of the two embeddings
+    likely: bool  # the score reaches the embedder's match threshold
+    thumbnail_jpeg: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    matches: list[Match]  # best first
+    subject: Subject  # the part of the picture that was searched for
+    incomplete: list[str]  # recordings whose indexing has not finished, so that matches may be missing
+
+
+@dataclass(frozen=True)
+class Recording:
+    id: str
+    camera: str
+    name: str
+    start: datetime
+    frames: int
+    sightings: int
+    complete: bool
+
+    @classmethod
+    def unpack(cls, each: matcher_pb2.Recording) -> Recording:
+        start = each.start.ToDatetime(UTC)
+        return cls(each.id, each.camera, each.name, start, each.frames, each.sightings, each.complete)
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """How indexing one recording went."""
+
+    path: Path
+    camera: str = ""
+    frames: int = 0
+    sightings: int = 0
+    damaged: int = 0  # packets or pictures that could not be decoded in full
+    already_indexed: bool = False
+    assumptions: list[str] = field(default_factory=list)  # about its start and its rate
+    error: ResightError | None = None
+
+
+class Progress:
+    """Subclass this to follow `index`. Its methods are called from several threads."""
+
+    def advanced(self, path: Path, frames: int, expected_frames: int | None) -> None:
+        """So many frames of the recording have been handed to the detector."""
+
+    def finished(self, result: Indexed) -> None:
+        """The recording is searchable, or has failed."""

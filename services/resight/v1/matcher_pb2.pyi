@@ -1,0 +1,135 @@
+import datetime
+
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from resight.v1 import types_pb2 as _types_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Filter(_message.Message):
+    __slots__ = ("kind", "cameras", "since", "until")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    CAMERAS_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    kind: _types_pb2.Kind
+    cameras: _containers.RepeatedScalarFieldContainer[str]
+    since: _timestamp_pb2.Timestamp
+    until: _timestamp_pb2.Timestamp
+    def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., cameras: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class SearchRequest(_message.Message):
+    __slots__ = ("picture", "box", "crop", "filter", "top", "all", "with_thumbnails")
+    PICTURE_FIELD_NUMBER: _ClassVar[int]
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    CROP_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
+    ALL_FIELD_NUMBER: _ClassVar[int]
+    WITH_THUMBNAILS_FIELD_NUMBER: _ClassVar[int]
+    picture: bytes
+    box: _types_pb2.Box
+    crop: bool
+    filter: Filter
+    top: int
+    all: bool
+    with_thumbnails: bool
+    def __init__(self, picture: _Optional[bytes] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop: _Optional[bool] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., top: _Optional[int] = ..., all: _Optional[bool] = ..., with_thumbnails: _Optional[bool] = ...) -> None: ...
+
+class SearchResponse(_message.Message):
+    __slots__ = ("matches", "subject", "incomplete")
+    MATCHES_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
+    matches: _containers.RepeatedCompositeFieldContainer[Match]
+    subject: _types_pb2.Subject
+    incomplete: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, matches: _Optional[_Iterable[_Union[Match, _Mapping]]] = ..., subject: _Optional[_Union[_types_pb2.Subject, _Mapping]] = ..., incomplete: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Match(_message.Message):
+    __slots__ = ("sighting", "score", "likely")
+    SIGHTING_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    LIKELY_FIELD_NUMBER: _ClassVar[int]
+    sighting: SightingRecord
+    score: float
+    likely: bool
+    def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ..., score: _Optional[float] = ..., likely: _Optional[bool] = ...) -> None: ...
+
+class SightingRecord(_message.Message):
+    __slots__ = ("sighting_id", "camera", "kind", "first_seen", "last_seen", "frame", "box", "offset_seconds", "first_frame", "last_frame", "recording", "recording_id", "thumbnail_jpeg", "path")
+    SIGHTING_ID_FIELD_NUMBER: _ClassVar[int]
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SEEN_FIELD_NUMBER: _ClassVar[int]
+    LAST_SEEN_FIELD_NUMBER: _ClassVar[int]
+    FRAME_FIELD_NUMBER: _ClassVar[int]
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_FRAME_FIELD_NUMBER: _ClassVar[int]
+    LAST_FRAME_FIELD_NUMBER: _ClassVar[int]
+    RECORDING_FIELD_NUMBER: _ClassVar[int]
+    RECORDING_ID_FIELD_NUMBER: _ClassVar[int]
+    THUMBNAIL_JPEG_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    sighting_id: str
+    camera: str
+    kind: _types_pb2.Kind
+    first_seen: _timestamp_pb2.Timestamp
+    last_seen: _timestamp_pb2.Timestamp
+    frame: int
+    box: _types_pb2.Box
+    offset_seconds: float
+    first_frame: int
+    last_frame: int
+    recording: str
+    recording_id: str
+    thumbnail_jpeg: bytes
+    path: _containers.RepeatedCompositeFieldContainer[_types_pb2.PathPoint]
+    def __init__(self, sighting_id: _Optional[str] = ..., camera: _Optional[str] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., first_seen: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_seen: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frame: _Optional[int] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., offset_seconds: _Optional[float] = ..., first_frame: _Optional[int] = ..., last_frame: _Optional[int] = ..., recording: _Optional[str] = ..., recording_id: _Optional[str] = ..., thumbnail_jpeg: _Optional[bytes] = ..., path: _Optional[_Iterable[_Union[_types_pb2.PathPoint, _Mapping]]] = ...) -> None: ...
+
+class ListSightingsRequest(_message.Message):
+    __slots__ = ("filter", "with_paths")
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    WITH_PATHS_FIELD_NUMBER: _ClassVar[int]
+    filter: Filter
+    with_paths: bool
+    def __init__(self, filter: _Optional[_Union[Filter, _Mapping]] = ..., with_paths: _Optional[bool] = ...) -> None: ...
+
+class ListSightingsResponse(_message.Message):
+    __slots__ = ("sighting",)
+    SIGHTING_FIELD_NUMBER: _ClassVar[int]
+    sighting: SightingRecord
+    def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ...) -> None: ...
+
+class ListRecordingsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListRecordingsResponse(_message.Message):
+    __slots__ = ("recordings",)
+    RECORDINGS_FIELD_NUMBER: _ClassVar[int]
+    recordings: _containers.RepeatedCompositeFieldContainer[Recording]
+    def __init__(self, recordings: _Optional[_Iterable[_Union[Recording, _Mapping]]] = ...) -> None: ...
+
+class Recording(_message.Message):
+    __slots__ = ("id", "camera", "name", "start", "frames", "sightings", "complete")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
+    COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    camera: str
+    name: str
+    start: _timestamp_pb2.Timestamp
+    frames: int
+    sightings: int
+    complete: bool
+    def __init__(self, id: _Optional[str] = ..., camera: _Optional[str] = ..., name: _Optional[str] = ..., start: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frames: _Optional[int] = ..., sightings: _Optional[int] = ..., complete: _Optional[bool] = ...) -> None: ...

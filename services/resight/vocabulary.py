@@ -1,0 +1,15 @@
+"""Closed sets of names and stated limits. Light enough for `--help` to import."""
+
+from typing import Literal, get_args
+
+Kind = Literal["person", "vehicle"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+Precision = Literal["int8", "bf16", "fp16", "fp32"]
+
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+DEFAULT_TOP = 10
+MAX_TOP = 1000
+MAX_PICTURE_BYTES = 64 << 20
+MAX_CROPS = 256  # in one request
