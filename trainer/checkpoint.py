@@ -1,0 +1,38 @@
+"""A run's folder holds one checkpoint: its recipe, its weights and what it needs to go on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+
+from resight.atomic import atomically
+from resight.errors import InputError
+from trainer import CHECKPOINT
+from trainer.recipe import Recipe
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    recipe: Recipe
+    data: dict[str, int]  # each training set's terms → its number of pictures
+    step: int
+    model: dict[str, torch.Tensor]
+    training: dict[str, Any]  # the classifier's and the optimiser's state
+
+    def save(self, run: Path) -> None:
+        with atomically(run / CHECKPOINT) as draft:
+            recipe = msgspec.to_builtins(self.recipe)
+            torch.save({**vars(self), "recipe": recipe, "format_version": FORMAT_VERSION}, draft)
+
+    @classmethod
+    def load(cls, run: Path) -> Checkpoint:
+        saved = torch.load(run / CHECKPOINT, map_location="cpu", weights_only=True)
+        if saved.pop("format_version") > FORMAT_VERSION:
+            raise InputError(f"The run {run} comes from a newer Resight; upgrade to read it.")
+        return cls(**{**saved, "recipe": msgspec.convert(saved["recipe"], Recipe)})

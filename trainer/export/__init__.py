@@ -1,0 +1,1 @@
+"""Turns models into bundles."""

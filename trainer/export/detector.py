@@ -1,0 +1,81 @@
+"""A Hugging Face detector as a bundle, with an int8 graph beside the float32 one."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from resight.inference.bundle import GRAPH, INT8_GRAPH, Bundle, Manifest, Preprocessing
+from resight.inference.detection import input_size
+from resight.pictures import Picture, resize
+from resight.samples import sample_frames
+from resight.vocabulary import Kind
+
+_THRESHOLDS: dict[Kind, float] = {"person": 0.9, "vehicle": 0.75}
+_PREPROCESSING = Preprocessing(576, 768, keep_aspect=True)
+_TEST_EVERY = 4  # these sample frames check engines; the others calibrate int8
+
+
+def export_detector(name: str, folder: Path) -> None:
+    frames = sample_frames()
+    height, width = input_size(_PREPROCESSING, frames[0].shape)
+    pictures = np.stack([resize(frame, height=height, width=width) for frame in frames])
+    tested = np.arange(len(pictures)) % _TEST_EVERY == 0
+    # This runs on a user's first `index`, and has its 2 GB of memory. So each step has a fresh process,
+    # and calibration, which holds every layer's output at once, sees a quarter of a picture at a time.
+    halves = [half for picture in pictures[~tested] for half in np.split(picture, 2)]
+    quarters = [quarter for half in halves for quarter in np.split(half, 2, axis=1)]
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        classes = pool.submit(_write_graph, name, folder, pictures[tested]).result()
+        pool.submit(_write_int8_graph, folder, quarters).result()
+    manifest = Manifest(
+        task="detector",
+        name=Path(name).resolve().name if Path(name).is_dir() else name,
+        licence="that of the model it was exported from",
+        preprocessing=_PREPROCESSING,
+        thresholds={kind: _THRESHOLDS[kind] for kind in classes},
+        classes=classes,
+    )
+    Bundle.seal(folder, manifest)
+
+
+def _write_graph(name: str, folder: Path, pictures: Picture) -> dict[Kind, list[str]]:
+    from trainer.export.hugging_face import write_graph
+
+    return write_graph(name, folder, pictures)
+
+
+def _write_int8_graph(folder: Path, pictures: Sequence[Picture]) -> None:
+    """Quantises what precedes the last convolution. The transformer after it stays in floating point."""
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # or NNCF loads it, at 600 MB, for nothing
+    import nncf
+    from nncf.quantization.range_estimator import RangeEstimatorParametersSet
+
+    model = onnx.load(folder / GRAPH)
+    nodes = list(model.graph.node)
+    needed = {[node for node in nodes if node.op_type == "Conv"][-1].input[0]}
+    floating = []
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+        else:
+            floating.append(node.name)
+    nncf.set_log_level(logging.ERROR)
+    with redirect_stdout(sys.stderr):  # NNCF's progress bars
+        quantised = nncf.quantize(
+            model,
+            nncf.Dataset([{"pictures": picture[None]} for picture in pictures]),
+            subset_size=len(pictures),
+            preset=nncf.QuantizationPreset.MIXED,
+            # The default, a mean of each picture's extremes, clips too much when pictures are quarters.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(
+                activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX
+            ),
+            ignored_scope=nncf.Scope(names=floating, validate=False),
+        )
+    onnx.save(quantised, folder / INT8_GRAPH)

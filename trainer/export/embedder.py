@@ -1,0 +1,68 @@
+"""A trained embedder as a bundle."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from resight.inference.bundle import GRAPH, Bundle, Manifest, Preprocessing
+from resight.pictures import resize
+from resight.samples import sample_crops
+from resight.vocabulary import Kind
+from trainer.datasets.labelled import CropSet
+from trainer.evaluation import Embed, embed_retrieval, embed_with, match_threshold
+from trainer.export.tracing import trace, write_test_vectors
+from trainer.models.transformer import TransformerEmbedder
+
+FALSE_MATCH_RATE = 0.01  # of pairs of single crops that show different identities
+
+
+def export_embedder(
+    model: TransformerEmbedder, folder: Path, *, name: str, licence: str, calibration: Sequence[CropSet]
+) -> None:
+    """Writes the bundle into `folder`. It serves the kinds that `calibration` has data for."""
+    size = model.architecture
+    thresholds = _thresholds(embed_with(model, torch.device("cpu")), calibration)
+    pictures = np.stack([resize(crop, height=size.height, width=size.width) for crop in sample_crops()])
+    write_test_vectors(folder, model, pictures, ["vectors"])
+    # Unoptimised, the graph keeps each weight under its PyTorch name, so the model can be rebuilt.
+    graph = trace(model, pictures, ["vectors"], any_size=False, optimise=False)
+    layers = (torch.nn.Linear, torch.nn.Conv2d)
+    _store_as_int8(graph.graph, {f"{n}.weight" for n, m in model.named_modules() if isinstance(m, layers)})
+    onnx.save(graph, folder / GRAPH)
+    manifest = Manifest(
+        task="embedder",
+        name=name,
+        licence=licence,
+        preprocessing=Preprocessing(size.height, size.width),
+        thresholds=thresholds,
+        architecture=msgspec.to_builtins(size),
+    )
+    Bundle.seal(folder, manifest)
+
+
+def _thresholds(embed: Embed, calibration: Sequence[CropSet]) -> dict[Kind, float]:
+    """For each kind, the strictest threshold that any set's development part asks for."""
+    thresholds: dict[Kind, float] = {}
+    for dataset in calibration:
+        vectors = embed_retrieval(embed, dataset.development)
+        threshold = round(match_threshold(*vectors, dataset.development, FALSE_MATCH_RATE), 3)
+        thresholds[dataset.kind] = max(threshold, thresholds.get(dataset.kind, -1))
+    return thresholds
+
+
+def _store_as_int8(graph: onnx.GraphProto, names: set[str]) -> None:
+    """Replaces each named weight by symmetric int8 codes with a scale for each output channel."""
+    for tensor in [tensor for tensor in graph.initializer if tensor.name in names]:
+        name, weights = tensor.name, numpy_helper.to_array(tensor)
+        peaks = np.abs(weights).max(axis=tuple(range(1, weights.ndim)), keepdims=True)
+        scales = np.maximum(peaks / 127, np.finfo(np.float32).tiny)
+        tensor.CopyFrom(numpy_helper.from_array(np.round(weights / scales).astype(np.int8), f"{name}.codes"))
+        graph.initializer.append(numpy_helper.from_array(scales.ravel(), f"{name}.scales"))
+        graph.node.insert(
+            0, helper.make_node("DequantizeLinear", [tensor.name, f"{name}.scales"], [name], axis=0)
+        )
