@@ -1,0 +1,29 @@
+"""Runs the `resight` command as a user would, and measures it."""
+
+import os
+import subprocess
+import sysconfig
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+RESIGHT = Path(sysconfig.get_path("scripts"), "resight")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_megabytes: float  # of the largest process, children included
+
+
+def run_resight(*arguments: object, **variables: str) -> Cost:
+    start = time.perf_counter()
+    command = [RESIGHT, *map(str, arguments)]
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=os.environ | variables
+    ) as child:
+        assert child.stderr is not None
+        complaints = child.stderr.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"resight {arguments[0]} failed: {complaints}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1000)
