@@ -7,7 +7,8 @@ from pathlib import Path
 from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
 from resight.inference.models import Models
 from trainer.datasets import load_dataset
-from trainer.evaluation import embed_retrieval, score
+from trainer.evaluation.embedding import embed_retrieval
+from trainer.evaluation.retrieval import score
 
 
 def main() -> None:
@@ -21,12 +22,14 @@ def main() -> None:
         "| Set | Queries | Gallery | Rank-1 | Rank-5 | mAP | Crops a second |\n|---|--:|--:|--:|--:|--:|--:|"
     )
     for dataset in map(load_dataset, options.datasets):
-        test, start = dataset.test, time.perf_counter()
+        test, start = dataset.as_crops().test, time.perf_counter()
         vectors = embed_retrieval(model.embed, test)
         rate = len({*test.queries, *test.gallery}) / (time.perf_counter() - start)
         scores = score(*vectors, test)
-        figures = " | ".join(f"{value:.1f}" for value in (scores.rank1, scores.rank5, scores.mean_ap))
-        print(f"| {dataset.name} | {scores.queries:,} | {len(test.gallery):,} | {figures} | {rate:.0f} |")
+        figures = " | ".join(f"{value:.1f}" for value in (scores.rank(1), scores.rank(5), scores.mean_ap))
+        print(
+            f"| {dataset.name} | {len(scores.outcomes):,} | {len(test.gallery):,} | {figures} | {rate:.0f} |"
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from trainer import CHECKPOINT
 
 if TYPE_CHECKING:
     from resight.inference.bundle import Bundle
-    from trainer.datasets.labelled import CropSet
+    from trainer.datasets import Dataset
 
 app = new_app("Train, evaluate, export and validate Resight's models.")
 
@@ -24,7 +24,7 @@ Datasets = Annotated[
 ]
 
 
-def _load(folders: list[Path] | None, *, needed_to: str | None = None) -> list[CropSet]:
+def _load(folders: list[Path] | None, *, needed_to: str | None = None) -> list[Dataset]:
     from trainer.datasets import load_dataset
 
     if needed_to and not folders:
@@ -49,7 +49,7 @@ def train(
     list_recipes: Annotated[bool, typer.Option("--list", help="Name the built-in recipes.")] = False,
     device: Device = "cpu",
 ) -> None:
-    """Train an embedder. The same command resumes an interrupted run."""
+    """Train a model. The same command resumes an interrupted run."""
     from trainer.recipe import load_recipe, recipe_names
 
     if list_recipes:
@@ -59,15 +59,21 @@ def train(
     chosen = load_recipe(recipe, overrides or [])
     datasets = _load(dataset, needed_to="train on")
 
-    from trainer import evaluation, loop
-    from trainer.devices import torch_device
+    from trainer import loop, processes
+    from trainer.devices import keep_freed_memory, torch_device
+    from trainer.evaluation.results import results_of
 
+    keep_freed_memory()
     run = out or Path("runs", Path(recipe).stem)
-    first = _folder(start_from) if start_from else None
-    model = loop.train(chosen, datasets, run, torch_device(device), start_from=first)
-    embed = evaluation.embed_with(model, torch_device(device))
+    with processes.joined(torch_device(device)) as own:
+        model = loop.train(chosen, datasets, run, own, start_from=_folder(start_from) if start_from else None)
+        if processes.rank() > 0:
+            return
     for each in datasets:
-        print(f"{each.name} development: {evaluation.evaluate(embed, each.development)}")
+        try:
+            print(*results_of(model, each, "development", own))
+        except InputError as error:  # the run itself is whole
+            print(f"{each.name} development: not scored. {error}")
 
 
 @app.command()
@@ -77,24 +83,45 @@ def evaluate(
     part: Annotated[
         Literal["development", "test"], typer.Option(help="Choose on one, report the other.")
     ] = "test",
+    rerank: Annotated[
+        bool, typer.Option("--rerank", help="Also score k-reciprocal re-ranking, or CBGM.")
+    ] = False,
+    half_queries: Annotated[bool, typer.Option("--half-queries", help="Ask with upper halves.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write curves and the worst queries.")
+    ] = None,
     device: Device = "cpu",
 ) -> None:
-    """Score an embedder by the standard protocol."""
-    from resight.inference.bundle import MANIFEST
-    from resight.inference.catalog import find_bundle
+    """Score a model by each data set's protocol."""
+    from resight.inference.bundle import MANIFEST, Bundle
     from resight.inference.models import Models
-    from trainer import evaluation
-    from trainer.devices import torch_device
-    from trainer.loading import load_embedder
+    from trainer.devices import keep_freed_memory, torch_device
+    from trainer.evaluation.person_search import served_detection_ap
+    from trainer.evaluation.report import write_report
+    from trainer.evaluation.results import results_of
+    from trainer.loading import load_model
 
+    keep_freed_memory()
     datasets, folder = _load(dataset, needed_to="score on"), _folder(model)
-    embed: evaluation.Embed
-    if (folder / MANIFEST).exists():
-        embed = Models(device).embedder(find_bundle(folder, "embedder")).embed
-    else:
-        embed = evaluation.embed_with(load_embedder(folder), torch_device(device))
+    bundle = Bundle.open(folder) if (folder / MANIFEST).exists() else None
+    if bundle and bundle.manifest.task == "detector":
+        if rerank or half_queries or report:
+            raise InputError("A detector's bundle has only a detection AP; evaluate its run for the rest.")
+        detector = Models(device).detector(bundle)
+        for each in datasets:
+            precision = served_detection_ap(detector, each.as_scenes().part(part))
+            print(f"{each.name} {part}: detection AP {precision:.1f}")
+        return
+    scored = Models(device).embedder(bundle).embed if bundle else load_model(folder)
+    results = []
     for each in datasets:
-        print(f"{each.name} {part}: {evaluation.evaluate(embed, each.part(part))}")
+        for result in results_of(
+            scored, each, part, torch_device(device), rerank=rerank, half_queries=half_queries
+        ):
+            print(result)
+            results.append(result)
+    if report:
+        write_report(report, folder.resolve().name, results)
 
 
 @app.command()
@@ -107,6 +134,7 @@ def export(
     check: Annotated[
         bool, typer.Option("--validate/--no-validate", help="Build and check every engine of the device.")
     ] = True,
+    compact: Annotated[bool, typer.Option("--compact", help="Store an embedder's weights as int8.")] = False,
     device: Device = "cpu",
 ) -> None:
     """Make a bundle. An embedder's match thresholds come from the data sets' development parts."""
@@ -116,18 +144,13 @@ def export(
     if out.exists():
         raise InputError(f"{out} exists; choose a new folder, since galleries may depend on a bundle.")
     run = Path(model) if Path(model, CHECKPOINT).is_file() else None
-    datasets = _load(dataset, needed_to="set the match threshold on") if run else []
+    datasets = _load(dataset, needed_to="calibrate and validate on") if run else []
     with atomically(out) as draft:
         draft.mkdir()
         if run:
-            from trainer.checkpoint import Checkpoint
-            from trainer.export.embedder import export_embedder
-            from trainer.loading import load_embedder
+            from trainer.export.run import export_run
 
-            licence = "subject to its training data's terms. " + "; ".join(Checkpoint.load(run).data)
-            export_embedder(
-                load_embedder(run), draft, name=run.resolve().name, licence=licence, calibration=datasets
-            )
+            export_run(run, draft, datasets, compact=compact)
         else:
             from trainer.export.detector import export_detector
 
@@ -141,6 +164,9 @@ def export(
 def validate(
     model: Annotated[str, typer.Argument(help="A bundle's folder, or `shipped`.")],
     dataset: Datasets = None,
+    run: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Compare with this run, not the bundle's own weights.")
+    ] = None,
     save: Annotated[
         bool, typer.Option("--record", help="Write the results into the bundle's manifest.")
     ] = False,
@@ -150,21 +176,23 @@ def validate(
     from resight.inference.bundle import Bundle
 
     bundle = Bundle.open(_folder(model))
-    _validate(bundle, device, _load(dataset), bundle.folder, save=save)
+    _validate(bundle, device, _load(dataset), run or bundle.folder, save=save)
 
 
 def _validate(
-    bundle: Bundle, device: str, datasets: list[CropSet], original: Path | None, *, save: bool
+    bundle: Bundle, device: str, datasets: list[Dataset], original: Path | None, *, save: bool
 ) -> None:
     from resight.inference.runtime import runtime_for
     from trainer import validation
     from trainer.devices import torch_device
-    from trainer.evaluation import embed_with
-    from trainer.loading import load_embedder
+    from trainer.loading import load_model
 
     runtime = runtime_for(device)
-    reference = embed_with(load_embedder(original), torch_device(device)) if datasets and original else None
-    results = validation.validate(bundle, runtime, datasets, reference)
+    comparisons = []
+    if datasets and original:
+        model = load_model(original)
+        comparisons = [validation.comparison_with(model, each, torch_device(device)) for each in datasets]
+    results = validation.validate(bundle, runtime, comparisons)
     for precision, (result, faults) in results.items():
         print(f"{precision}: {'passed' if result.passed else 'REFUSED'}", *faults)
         for name, figure in result.figures.items():

@@ -12,9 +12,15 @@ _NEUTRAL = 114.0  # grey, for pixels that are erased or shifted in
 def augment(pictures: Tensor, strength: Augmentation) -> Tensor:
     """B×H×W×3 in 0–255, to the same as floats."""
     planes = pictures.permute(0, 3, 1, 2).float()
-    planes = _recolour(planes, strength.colour)
+    if strength.colour:
+        planes = _recolour(planes, strength.colour)
     planes = _reframe(planes, strength.shift, strength.zoom)
-    return _erase(planes, strength.erase).permute(0, 2, 3, 1)
+    if strength.patch:
+        others = planes[torch.randperm(len(planes), device=planes.device)]
+        planes = _cover(planes, others, strength.patch)
+    if strength.erase:
+        planes = _cover(planes, _NEUTRAL + 58 * torch.randn_like(planes[0]), strength.erase)
+    return planes.permute(0, 2, 3, 1).contiguous()
 
 
 def _uniform(planes: Tensor, low: float, high: float, *shape: int) -> Tensor:
@@ -33,11 +39,15 @@ def _reframe(planes: Tensor, shift: float, zoom: float) -> Tensor:
     scale = _uniform(planes, 1 - zoom, 1 + zoom, 2)
     scale[:, 0] *= torch.where(_uniform(planes, 0, 1) < 0.5, -1, 1)  # mirror half of them
     offset = _uniform(planes, -2 * shift, 2 * shift, 2, 1)  # the grid spans −1 to 1
-    grid = functional.affine_grid(torch.cat([scale.diag_embed(), offset], 2), [*planes.shape], False)
+    # Not `affine_grid`: autocast would run its product in 16 bits, and move pixels.
+    rows, columns = (torch.linspace(1 / n - 1, 1 - 1 / n, n, device=planes.device) for n in planes.shape[2:])
+    x, y = (scale[:, axis, None] * line + offset[:, axis] for axis, line in enumerate((columns, rows)))
+    grid = torch.stack(torch.broadcast_tensors(x[:, None], y[:, :, None]), -1)
     return functional.grid_sample(planes - _NEUTRAL, grid, align_corners=False) + _NEUTRAL
 
 
-def _erase(planes: Tensor, share: float) -> Tensor:
+def _cover(planes: Tensor, filling: Tensor, share: float) -> Tensor:
+    """Replaces a random rectangle in this share of the pictures."""
     extent = _uniform(planes, 0.15, 0.65, 2, 1)
     start = _uniform(planes, 0, 1, 2, 1) * (1 - extent)
     spans = []
@@ -45,4 +55,4 @@ def _erase(planes: Tensor, share: float) -> Tensor:
         position = torch.linspace(0, 1, length, device=planes.device)
         spans.append((position >= start[:, axis]) & (position <= (start + extent)[:, axis]))
     covered = spans[0][:, :, None] & spans[1][:, None, :] & (_uniform(planes, 0, 1, 1, 1) < share)
-    return torch.where(covered[:, None], _NEUTRAL + 58 * torch.randn_like(planes), planes)
+    return torch.where(covered[:, None], filling, planes)

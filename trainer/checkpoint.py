@@ -20,10 +20,11 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True)
 class Checkpoint:
     recipe: Recipe
-    data: dict[str, int]  # each training set's terms → its number of pictures
+    data: list[tuple[str, int]]  # each training set's terms and its number of pictures
+    processes: int
     step: int
     model: dict[str, torch.Tensor]
-    training: dict[str, Any]  # the classifier's and the optimiser's state
+    training: dict[str, Any]  # the classifiers', the memories' and the optimisers' state
 
     def save(self, run: Path) -> None:
         with atomically(run / CHECKPOINT) as draft:

@@ -1,121 +1,128 @@
-"""The training loop."""
+"""The training loop, which every recipe shares."""
 
 import logging
-import math
 import os
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import Any
 
+import filelock
 import torch
 from rich.console import Console
 from rich.progress import track
-from timm.optim import param_groups_layer_decay
 from torch.utils.data import DataLoader
+from torch.utils.tensorboard import SummaryWriter
 
 from resight.errors import InputError, ResightError
-from trainer import CHECKPOINT
-from trainer.augmentation import augment
-from trainer.batches import TrainingBatches
+from trainer import CHECKPOINT, processes
+from trainer.batches import Batches, CropBatches, SceneBatches
 from trainer.checkpoint import Checkpoint
-from trainer.datasets.labelled import CropSet
-from trainer.devices import has_fast_bf16
-from trainer.loading import load_embedder
-from trainer.models.transformer import TransformerEmbedder
-from trainer.objective import Objective
-from trainer.recipe import Recipe, Schedule
+from trainer.datasets import Dataset
+from trainer.loading import load_model
+from trainer.losses.identity import IdentityObjective
+from trainer.losses.person_search import PersonSearchObjective
+from trainer.models import Model, build_model
+from trainer.models.coat.cascade import Coat
+from trainer.recipe import Recipe
+from trainer.step import Stepper
 
 log = logging.getLogger(__name__)
 
-_MAX_GRADIENT_NORM = 5.0
 _MAX_WORKERS = 8
+_LOG_EVERY = 10  # steps
 
 
 def train(
     recipe: Recipe,
-    datasets: Sequence[CropSet],
+    datasets: Sequence[Dataset],
     run: Path,
     device: torch.device,
     *,
     start_from: Path | None = None,
     checkpoint_seconds: float = 60,
-) -> TransformerEmbedder:
+) -> Model:
     """Trains in the folder `run`, going on from its checkpoint if it has one."""
-    batches = TrainingBatches(datasets, recipe)
-    data = {dataset.terms: len(dataset.train) for dataset in datasets}
-    saved = Checkpoint.load(run) if (run / CHECKPOINT).exists() else None
-    if saved and (saved.recipe != recipe or list(saved.data.items()) != list(data.items())):
-        raise InputError(f"{run} holds a run with another recipe or other data; choose another --out.")
+    leads = processes.rank() == 0  # only this process touches the folder
+    data = [(dataset.terms, len(dataset.train)) for dataset in datasets]
+    with ExitStack() as stack:
+        if leads:
+            stack.enter_context(_claim(run))
+        saved = processes.from_all(Checkpoint.load(run) if leads and (run / CHECKPOINT).exists() else None)[0]
+        if saved and (saved.recipe, saved.data, saved.processes) != (recipe, data, processes.count()):
+            raise InputError(
+                f"{run} holds a run with another recipe, other data or another number of processes; "
+                "choose another --out."
+            )
+        torch.manual_seed(recipe.seed)
+        model = _first_model(recipe, saved, start_from)
+        workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // 4 // processes.count())
+        batches, stepper = prepare(model, recipe, datasets, device, readers=max(1, workers))
+        if saved:
+            stepper.restore(saved.training)
+            log.info("Resuming after step %d of %d.", saved.step, len(batches))
 
-    torch.manual_seed(recipe.seed)
-    model = _first_model(recipe, saved, start_from)
-    objective = Objective(model, batches.identities, recipe.losses).to(device).train()
-    optimiser = torch.optim.AdamW(_parameter_groups(objective, recipe.schedule), fused=True)
-    if saved:
-        objective.classifier.load_state_dict(saved.training["classifier"])
-        optimiser.load_state_dict(saved.training["optimiser"])
-        log.info("Resuming after step %d of %d.", saved.step, len(batches))
-
-    steps = range(saved.step if saved else 0, len(batches))
-    workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // 4)
-    loader = DataLoader(batches, None, sampler=steps, num_workers=workers, pin_memory=device.type == "cuda")
-    progress = track(loader, "Training", total=len(steps), console=Console(stderr=True), transient=True)
-    last_saved = time.monotonic()
-    for step, (pictures, labels) in zip(steps, progress, strict=True):
-        torch.manual_seed(hash((recipe.seed, step)))
-        for group in optimiser.param_groups:
-            group["lr"] = group["peak"] * _rate_share((step + 0.5) / len(batches), recipe.schedule.warmup)
-        pictures = augment(pictures.to(device, non_blocking=True), recipe.augmentation)
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
-            loss = objective(pictures, labels.to(device, non_blocking=True))
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(objective.parameters(), _MAX_GRADIENT_NORM)
-        optimiser.step()
-
-        if step == steps[-1] or time.monotonic() - last_saved >= checkpoint_seconds:
-            if not loss.isfinite():
-                raise ResightError(f"The loss is {loss.item()} at step {step + 1}; lower the learning rate.")
-            training = {"classifier": objective.classifier.state_dict(), "optimiser": optimiser.state_dict()}
-            Checkpoint(recipe, data, step + 1, model.state_dict(), training).save(run)
-            log.info("Step %d of %d: loss %.3f.", step + 1, len(batches), loss.item())
-            last_saved = time.monotonic()
+        steps = range(saved.step if saved else 0, len(batches))
+        board = stack.enter_context(SummaryWriter(str(run), purge_step=steps.start + 1)) if leads else None
+        loader = DataLoader(
+            batches, None, sampler=steps, num_workers=workers, pin_memory=device.type == "cuda"
+        )
+        bar = track(
+            loader, "Training", len(steps), console=Console(stderr=True), transient=True, disable=not leads
+        )
+        last_saved = time.monotonic()
+        for step, batch in enumerate(bar, steps.start + 1):
+            torch.manual_seed(hash((recipe.seed, step, processes.rank())))
+            losses = stepper.take(batch, (step - 0.5) / batches.steps_per_epoch)
+            due = step == len(batches) or time.monotonic() - last_saved >= checkpoint_seconds
+            if board and (due or step % _LOG_EVERY == 0):
+                total = _record(board, step, losses, stepper.rate)
+                if due:
+                    Checkpoint(
+                        recipe, data, processes.count(), step, model.state_dict(), stepper.state()
+                    ).save(run)
+                    log.info("Step %d of %d: loss %.3f.", step, len(batches), total)
+                    last_saved = time.monotonic()
     return model.eval()
 
 
-def _first_model(recipe: Recipe, saved: Checkpoint | None, start_from: Path | None) -> TransformerEmbedder:
-    weights = saved.model if saved else None
-    if start_from and not saved:
-        earlier = load_embedder(start_from)
-        theirs, ours = ((a.backbone, a.height, a.width) for a in (earlier.architecture, recipe.model))
-        if theirs != ours:
-            raise InputError(f"{start_from} has the backbone and size {theirs}, but the recipe has {ours}.")
-        weights = earlier.state_dict()
-    model = TransformerEmbedder(recipe.model, pretrained=recipe.model.pretrained and weights is None)
+def prepare(
+    model: Model, recipe: Recipe, datasets: Sequence[Dataset], device: torch.device, *, readers: int = 1
+) -> tuple[Batches, Stepper]:
+    if isinstance(model, Coat):
+        scenes = SceneBatches([dataset.as_scenes() for dataset in datasets], recipe)
+        return scenes, Stepper(
+            PersonSearchObjective(model, scenes.identities, recipe), recipe.schedule, device
+        )
+    crops = CropBatches([dataset.as_crops() for dataset in datasets], recipe, readers)
+    return crops, Stepper(IdentityObjective(model, crops.identities, recipe), recipe.schedule, device)
+
+
+def _claim(run: Path) -> AbstractContextManager[object]:
+    try:
+        return filelock.FileLock(run / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"Another command is training in {run}; choose another --out.") from None
+
+
+def _record(board: SummaryWriter, step: int, losses: dict[str, torch.Tensor], rate: float) -> float:
+    total = torch.stack([*losses.values()]).sum()
+    if not total.isfinite():
+        raise ResightError(f"The loss is {total.item()} at step {step}; lower the learning rate.")
+    for name, loss in {"total": total, **losses}.items():
+        board.add_scalar(f"loss/{name}", loss.item(), step)
+    board.add_scalar("learning_rate", rate, step)
+    return total.item()
+
+
+def _first_model(recipe: Recipe, saved: Checkpoint | None, start_from: Path | None) -> Model:
+    weights = saved.model if saved else load_model(start_from).state_dict() if start_from else None
+    model = build_model(recipe.model, pretrained=weights is None)
     if weights is not None:
+        shapes = (
+            {name: value.shape for name, value in each.items()} for each in (weights, model.state_dict())
+        )
+        if next(shapes) != next(shapes):
+            raise InputError(f"{start_from} is not of the recipe's family, backbone and size.")
         model.load_state_dict(weights)
     return model
-
-
-def _parameter_groups(objective: Objective, schedule: Schedule) -> list[dict[str, Any]]:
-    groups: list[dict[str, Any]] = param_groups_layer_decay(
-        objective.model.backbone,
-        weight_decay=schedule.weight_decay,
-        no_weight_decay_list=objective.model.backbone.no_weight_decay(),
-        layer_decay=schedule.layer_decay,
-    )
-    for group in groups:
-        group["peak"] = schedule.learning_rate * group.pop("lr_scale")
-    head = [objective.model.neck.weight, objective.classifier.weight]
-    return [
-        *groups,
-        {"params": head, "peak": schedule.head_learning_rate, "weight_decay": schedule.weight_decay},
-    ]
-
-
-def _rate_share(progress: float, warmup: float) -> float:
-    """A straight rise, then half a cosine down to zero."""
-    if progress < warmup:
-        return progress / warmup
-    return (1 + math.cos(math.pi * (progress - warmup) / (1 - warmup))) / 2

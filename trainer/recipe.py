@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -21,49 +21,127 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class Architecture(Section, frozen=True):
-    backbone: str  # a timm vision transformer
+class Network(Section, frozen=True, tag_field="family", tag=str.lower):
+    backbone: str  # its name in timm
     height: Count
     width: Count
     pretrained: bool = True
+
+
+class Transformer(Network, frozen=True):
     drop_path: Share = 0.0
 
 
+class Convolutional(Network, frozen=True):
+    last_stride: Literal[1, 2] = 1
+
+
+class Baseline(Convolutional, frozen=True):
+    pass
+
+
+class Csda(Convolutional, frozen=True):
+    instance_norm: bool = True
+    attention: bool = True
+
+
+class Dffrrid(Convolutional, frozen=True):
+    part_channels: Count = 256
+
+
+class Vehicle(Convolutional, frozen=True):
+    pyramid_channels: Annotated[int, msgspec.Meta(ge=16)] = 256
+    mix_chance: Share = 0.5  # of EFDMix, at each of its two places
+
+
+class Scpnet(Convolutional, frozen=True):
+    bands: Count = 4
+    narrowing: Count = 1  # each group has the backbone's channels divided by this
+    dropout: Share = 0.75
+
+
+class Coat(Network, frozen=True):
+    """`height` and `width` are those of a whole frame."""
+
+    anchor_sizes: tuple[Count, ...] = (32, 64, 128, 256, 512)
+    head_channels: Annotated[int, msgspec.Meta(ge=32, multiple_of=32)] = 512
+    grid: Several = 14  # tokens along each side of a box
+    sampled_boxes: Annotated[int, msgspec.Meta(ge=4)] = 128  # from each frame, for each step, in training
+    training_proposals: tuple[Count, Count] = (12000, 2000)  # before and after suppression
+    proposals: tuple[Count, Count] = (6000, 300)
+    people: Count = 100  # the most boxes that go on from the first step
+
+
+Architecture = Transformer | Baseline | Csda | Dffrrid | Vehicle | Scpnet | Coat
+
+
 class Batches(Section, frozen=True):
-    identities: Several
-    pictures: Several  # of each identity
+    identities: Several = 16
+    pictures: Several = 4  # of each identity
+    epoch: Literal["pictures", "identities"] = "pictures"  # what an epoch draws as many of as there are
+    frames: Count = 3  # instead of the above, for person search
 
 
 class Augmentation(Section, frozen=True):
-    shift: Share  # of each side
-    zoom: Share
-    colour: Share  # how far brightness, contrast, saturation and white balance may move
-    erase: Share  # of the pictures
+    """Half of the pictures are always mirrored."""
+
+    shift: Share = 0.0  # of each side
+    zoom: Share = 0.0
+    colour: Share = 0.0  # how far brightness, contrast, saturation and white balance may move
+    erase: Share = 0.0  # of the pictures
+    patch: Share = 0.0  # of the pictures, which get a piece of another
 
 
 class Losses(Section, frozen=True):
-    label_smoothing: Share
-    triplet_margin: Amount
-    triplet_weight: Amount
+    """Weights, then settings. A loss with several heads is their sum."""
+
+    cross_entropy: Amount = 0.0
+    smoothed_cross_entropy: Amount = 0.0
+    triplet: Amount = 0.0
+    centre: Amount = 0.0
+    tuplet: Amount = 0.0
+    alignment: Amount = 0.0
+    orthogonality: Amount = 0.0
+    box_regression: Amount = 0.0
+    instance_matching: Amount = 0.0
+    label_smoothing: Share = 0.1
+    triplet_margin: Amount = 0.3
+    # Takes the batch's mean from what classifiers see. After a ReLU all vectors share a direction, along
+    # which Adam's steps only favour the identities seen last; a short run does not recover from that.
+    centred_classifiers: bool = False
+    unlabelled_queue: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        if not self.weights():
+            raise ValueError("give at least one loss a weight")
+
+    def weights(self) -> dict[str, float]:
+        """Those above zero, by name."""
+        names = self.__struct_fields__[: self.__struct_fields__.index("label_smoothing")]
+        return {name: getattr(self, name) for name in names if getattr(self, name)}
 
 
 class Schedule(Section, frozen=True):
+    optimiser: Literal["adam", "adamw", "sgd"]
     epochs: Count
-    learning_rate: Amount
+    learning_rate: Amount  # of the backbone
     head_learning_rate: Amount
-    layer_decay: Share  # each block learns at this share of the next one's rate
     weight_decay: Amount
-    warmup: Share  # of the run
+    layer_decay: Share = 1.0  # each block of the backbone learns at this share of the next one's rate
+    warmup_epochs: Amount = 0.0
+    warmup_from: Share = 0.0  # of the rate
+    drops: tuple[Count, ...] = ()  # epochs at which the rate falls tenfold; without any, it follows a cosine
+    max_gradient_norm: Amount = 0.0  # 0 for no limit
 
 
 class Recipe(Section, frozen=True):
     description: str
-    seed: int
     model: Architecture
-    batches: Batches
-    augmentation: Augmentation
     losses: Losses
     schedule: Schedule
+    batches: Batches = Batches()
+    augmentation: Augmentation = Augmentation()
+    seed: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
 def recipe_names() -> list[str]:
@@ -82,14 +160,14 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         for override in overrides:
             _apply(values, override)
         return msgspec.convert(values, Recipe, strict=False)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"The recipe {name} is not valid: {error}") from error
 
 
 def _apply(values: dict[str, Any], override: str) -> None:
     key, equals, value = override.partition("=")
     section, _, field = key.rpartition(".")
-    table = values.get(section) if section else values
+    table = values.setdefault(section, {}) if section else values
     if not equals or not isinstance(table, dict):
         raise InputError(f"--set {override} should name a recipe's key, as in --set schedule.epochs=5.")
-    table[field] = value
+    table[field] = tomllib.loads(f"list = {value}")["list"] if value.startswith("[") else value

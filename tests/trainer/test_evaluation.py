@@ -5,13 +5,20 @@ import pytest
 
 from resight.errors import InputError
 from resight.inference.embedding import unit
-from trainer.datasets import load_dataset
-from trainer.datasets.labelled import Crop, Retrieval, identities_of
-from trainer.evaluation import score
+from trainer.datasets.labelled import Crop, Retrieval
+from trainer.datasets.scenes import Person, Query, Scene, Search
+from trainer.evaluation.person_search import Found, detection_ap, score_search, with_context
+from trainer.evaluation.reranking import reranked
+from trainer.evaluation.retrieval import score, score_rows
 
 
 def crops(identities, cameras):
     return [Crop(Path(), str(identity), camera) for identity, camera in zip(identities, cameras, strict=True)]
+
+
+def clusters(seed, count):
+    random = np.random.default_rng(seed)
+    return unit(random.normal(size=(20, 8))[np.arange(count) % 20] + random.normal(size=(count, 8)))
 
 
 def test_a_worked_example():
@@ -19,35 +26,95 @@ def test_a_worked_example():
     gallery = np.array([[0.9], [0.8], [0.7], [0.6], [0.5]], np.float32)
     retrieval = Retrieval(crops("az", [1, 1]), crops("abaca", [1, 1, 2, 2, 3]))
     scores = score(np.ones((2, 1), np.float32), gallery, retrieval)
-    assert (scores.rank1, scores.rank5, scores.queries, scores.skipped) == (0, 100, 1, 1)
+    assert (scores.rank(1), scores.rank(5), len(scores.outcomes), scores.skipped) == (0, 100, 1, 1)
     assert scores.mean_ap == pytest.approx(100 * (1 / 2 + 2 / 4) / 2)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_scores_agree_with_a_full_sort(seed):
-    random = np.random.default_rng(seed)
-    identities, cameras = np.arange(300) % 20, random.integers(4, size=300)
-    vectors = unit(random.normal(size=(20, 8))[identities] + random.normal(size=(300, 8)))
+@pytest.mark.parametrize("decimals", [0, 1, 7])
+def test_scores_agree_with_a_full_stable_sort(decimals):
+    identities, cameras = np.arange(300) % 20, np.random.default_rng(0).integers(4, size=300)
+    rows = (clusters(decimals, 300) @ clusters(decimals, 300).T).round(decimals)
     firsts, precisions = [], []
-    for query, row in enumerate(vectors @ vectors.T):
-        same = identities == identities[query]
-        hits = np.array([same[n] for n in np.argsort(-row) if not (same[n] and cameras[n] == cameras[query])])
+    for query, row in enumerate(rows):
+        same, order = identities == identities[query], np.argsort(-row, kind="stable")
+        hits = np.array([same[n] for n in order if not (same[n] and cameras[n] == cameras[query])])
         firsts.append(hits[0])
         precisions.append((hits.cumsum() / np.arange(1, len(hits) + 1))[hits].mean())
-    scores = score(vectors, vectors, Retrieval.among(crops(identities, cameras)))
-    assert (scores.rank1, scores.mean_ap) == pytest.approx(
-        (100 * np.mean(firsts), 100 * np.mean(precisions)), abs=1e-3
+    scores = score_rows(rows, Retrieval.among(crops(identities, cameras)))
+    assert (scores.rank(1), scores.mean_ap) == pytest.approx(
+        (100 * np.mean(firsts), 100 * np.mean(precisions))
     )
 
 
-def test_market_drops_junk_keeps_distractors_and_holds_people_out(market):
-    dataset = load_dataset(market)
-    assert identities_of(dataset.test.gallery)[:2] == ["0000", "0050"]
-    assert identities_of(dataset.development.gallery) == ["0015", "0030", "0045"]
-    assert len(identities_of(dataset.train)) == 42
-    assert not {*dataset.train} & {*dataset.development.gallery}
+def test_one_camera_is_named_as_the_cause():
+    with pytest.raises(InputError, match="another camera"):
+        score_rows(np.eye(4), Retrieval.among(crops("aabb", [1] * 4)))
 
 
-def test_a_wrong_folder_says_what_was_expected(tmp_path):
-    with pytest.raises(InputError, match="bounding_box_train"):
-        load_dataset(tmp_path)
+def dense_reranking(vectors):
+    """The paper's steps, with sets."""
+    distances = np.square(vectors[:, None] - vectors).sum(2)
+    distances /= distances.max(1, keepdims=True)
+    order = distances.argsort(1)
+
+    def reciprocal(i, k):
+        return {j for j in order[i, : k + 1] if i in order[j, : k + 1]}
+
+    encodings = np.zeros_like(distances)
+    for i in range(len(vectors)):
+        own = reciprocal(i, 20)
+        others = [reciprocal(j, 10) for j in own]
+        members = list(own.union(*(other for other in others if 3 * len(other & own) > 2 * len(other))))
+        encodings[i, members] = np.exp(-distances[i, members]) / np.exp(-distances[i, members]).sum()
+    encodings = encodings[order[:, :6]].mean(1)
+    shared = np.minimum(encodings[:, None], encodings).sum(2)
+    return 0.7 * (1 - shared / (2 - shared)) + 0.3 * distances
+
+
+@pytest.mark.parametrize("count", [4, 15, 150])
+def test_reranking_agrees_with_the_dense_definition(count):
+    vectors, asked = clusters(count, count), count // 3
+    distances = 1 - np.stack([*reranked(vectors[:asked], vectors[asked:])])
+    np.testing.assert_allclose(distances, dense_reranking(vectors)[:asked, asked:], atol=1e-5)
+
+
+def test_the_jaccard_distance_is_a_distance_and_can_be_turned_off():
+    vectors = clusters(0, 90)
+    jaccard = 1 - np.stack([*reranked(vectors, vectors, original=0)])
+    np.testing.assert_allclose(jaccard, jaccard.T, atol=1e-6)
+    assert np.abs(jaccard.diagonal()).max() < 1e-5 and jaccard.min() > -1e-5 and 0.9 < jaccard.max() <= 1
+    plain = np.stack([*reranked(vectors, vectors, original=1)])
+    assert np.array_equal(plain.argsort(1), (vectors @ vectors.T).argsort(1))
+    same = np.ones((5, 1), np.float32)
+    assert np.isfinite([*reranked(same, same)]).all()
+
+
+def test_a_worked_person_search():
+    here, there = (0, 0, 10, 20), (50, 0, 70, 40)
+    wanted = Person(here, "a")
+    scenes = [Scene(Path(), (wanted,), 0, seconds) for seconds in (0, 1, 5, 6, 7)]
+
+    def found(*rows):
+        boxes, similarities = zip(*rows, strict=True)
+        return Found(np.array(boxes, float), np.ones(len(rows)), np.array(similarities, np.float32)[:, None])
+
+    # The first two frames are too near in time. Then: right, a second box on them, a miss, a loose fit.
+    frames = [found((here, 1)), found((here, 1)), found((here, 0.8), (here, 0.9)), found((there, 0.7))]
+    frames.append(found(((0, 0, 10, 44), 0.6)))
+    scores = score_search(
+        frames, np.ones((1, 1), np.float32), Search(scenes, [Query(0, wanted)], gap_seconds=2)
+    )
+    assert (scores.rank(1), scores.mean_ap) == pytest.approx((100, 100 * (1 / 1 + 2 / 4) / 3))
+    scored = [(frame.boxes, frame.vectors[:, 0]) for frame in frames]
+    assert detection_ap(scored, scenes) == pytest.approx(100 * 3 / 5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_context_never_lowers_a_similarity_and_needs_company(seed):
+    company, *frames = np.split(clusters(seed, 30), [3, 3, 4, 9, 15, 20])
+    before = [frame @ company[0] for frame in frames]
+    gains = np.concatenate(with_context(before, frames, company, 4)) - np.concatenate(before)
+    assert gains.min() == 0 < gains.max() and np.count_nonzero(gains) <= 4
+    assert np.array_equal(
+        np.concatenate(with_context(before, frames, company[:1], 9)), np.concatenate(before)
+    )

@@ -1,72 +1,128 @@
-import re
+import subprocess
+import sys
+import time
 
-import numpy as np
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from resight.errors import InputError
-from resight.inference.bundle import Bundle
 from resight.inference.embedding import unit
-from trainer import loop
+from tests.trainer.tiny import TINY, options, tiny_recipe
+from trainer import CHECKPOINT, loop
 from trainer.checkpoint import Checkpoint
 from trainer.datasets import load_dataset
-from trainer.loading import load_embedder
-from trainer.recipe import load_recipe
+from trainer.loading import load_model
+from trainer.recipe import load_recipe, recipe_names
+from trainer.schedule import rate_share
 
-TINY = [
-    *("model.backbone=test_vit", "model.pretrained=false", "model.height=32", "model.width=16"),
-    *("batches.identities=8", "schedule.epochs=6", "schedule.learning_rate=1e-3"),
-]
 CPU = torch.device("cpu")
 
 
-def test_train_export_validate_and_evaluate(cli, market, tmp_path):
-    def trainer(*arguments):
-        return cli(
-            *arguments, "--dataset", market, module="trainer", RESIGHT_CACHE=f"{tmp_path}/cache"
-        ).stdout
-
-    trainer("train", "--out", "run", *(f"--set={setting}" for setting in TINY))
-    assert "fp32: passed" in trainer("export", "run", "--out", "bundle")
-    assert Bundle.open(tmp_path / "bundle").manifest.validation["fp32"].passed
-    assert "fp32: passed" in trainer("validate", "bundle")
-    served, original = (float(re.search(r"mAP (\S+)", trainer("evaluate", m))[1]) for m in ("bundle", "run"))
-    assert served > 75  # chance is about 20
-    assert served == pytest.approx(original, abs=5)
-    cli(
-        "embed", market / "query", "--out", "a.npz", "--embedder", "bundle", RESIGHT_CACHE=f"{tmp_path}/cache"
-    )
-    assert np.load(tmp_path / "a.npz")["vectors"].shape == (24, 128)
-
-
-def test_a_stopped_run_resumes_to_the_same_weights(market, tmp_path, monkeypatch):
-    recipe, datasets = load_recipe("dinov2", TINY), [load_dataset(market)]
+@pytest.mark.parametrize("name", TINY)
+def test_a_stopped_run_resumes_to_the_same_weights(name, market, sequence, tmp_path, monkeypatch):
+    recipe, datasets = tiny_recipe(name), [load_dataset(sequence if "coat" in name else market)]
     whole = loop.train(recipe, datasets, tmp_path / "whole", CPU).state_dict()
     save = Checkpoint.save
 
     def save_and_stop(checkpoint, run):
-        save(checkpoint, run)
-        if checkpoint.step == 7:
+        if checkpoint.step == 3:
+            save(checkpoint, run)
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Checkpoint, "save", save_and_stop)
-    with pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoint, "save", save_and_stop)
         loop.train(recipe, datasets, tmp_path / "stopped", CPU, checkpoint_seconds=0)
     resumed = loop.train(recipe, datasets, tmp_path / "stopped", CPU).state_dict()
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
     with pytest.raises(InputError, match="another recipe"):
-        loop.train(load_recipe("dinov2", [*TINY, "seed=1"]), datasets, tmp_path / "stopped", CPU)
+        loop.train(tiny_recipe(name, "seed=1"), datasets, tmp_path / "stopped", CPU)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", TINY)
+def test_training_on_a_gpu_lowers_the_loss(name, market, sequence, tmp_path):
+    recipe = tiny_recipe(name, "schedule.epochs=12", "batches.epoch=pictures")
+    loop.train(recipe, [load_dataset(sequence if "coat" in name else market)], tmp_path, torch.device("cuda"))
+    first, *_, last = EventAccumulator(str(tmp_path)).Reload().Scalars("loss/total")
+    assert last.value < first.value
+
+
+def test_a_killed_process_leaves_a_run_that_resumes_exactly(market, tmp_path):
+    script = """
+import pathlib, sys, torch
+from tests.trainer.tiny import tiny_recipe
+from trainer import datasets, loop
+data, run = map(pathlib.Path, sys.argv[1:])
+recipe = tiny_recipe("dinov2", "schedule.epochs=12")
+loop.train(recipe, [datasets.load_dataset(data)], run, torch.device("cpu"), checkpoint_seconds=0)
+"""
+    recipe, datasets = tiny_recipe("dinov2", "schedule.epochs=12"), [load_dataset(market)]
+    with subprocess.Popen([sys.executable, "-c", script, market, tmp_path]) as child:
+        while child.poll() is None and not (tmp_path / CHECKPOINT).exists():
+            time.sleep(0.01)
+        with pytest.raises(InputError, match="Another command"):
+            loop.train(recipe, datasets, tmp_path, CPU)
+        child.kill()
+    assert Checkpoint.load(tmp_path).step < 60
+    resumed, whole = (loop.train(recipe, datasets, run, CPU) for run in (tmp_path, tmp_path / "whole"))
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+    logged = EventAccumulator(str(tmp_path / "whole")).Reload().Scalars("loss/triplet")
+    assert [event.step for event in logged] == [10, 20, 30, 40, 50, 60]
+
+
+@pytest.mark.parametrize("name", ["csda-small", "coat-small"])
+def test_two_processes_share_the_steps_of_one_run(name, cli, market, sequence, tmp_path):
+    launch = (
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    )
+    data = sequence if "coat" in name else market
+    arguments = "train", name, "--dataset", data, "--out", "run", *options(name)
+    done = cli(*launch, "-m", "trainer", *arguments, module="torch.distributed.run")
+    assert done.stdout.count("development") == 1
+    saved = Checkpoint.load(tmp_path / "run")
+    assert (saved.processes, saved.step) == (2, 4 if "coat" in name else 2)
 
 
 def test_the_shipped_bundle_rebuilds_into_a_trainable_model(embedder_bundle):
-    model, expected = load_embedder(embedder_bundle.folder), embedder_bundle.test_vectors()
+    model, expected = load_model(embedder_bundle.folder), embedder_bundle.test_vectors()
     vectors = model(torch.from_numpy(expected["pictures"]))
     assert (unit(vectors.detach().numpy()) * unit(expected["vectors"])).sum(1).min() > 0.99
     vectors.square().sum().backward()
     assert model.backbone.patch_embed.proj.weight.grad.any()
 
 
-@pytest.mark.parametrize("override", ["schedule.epoch=5", "schedule.epochs=0", "schedul.epochs=5", "epochs"])
+@pytest.mark.parametrize(
+    ("name", "width"), [("csda", 2048), ("dffrrid", 6400), ("vehicle", 5120), ("scpnet", 8192)]
+)
+def test_a_papers_descriptor_has_its_width(untrained, name, width):
+    model = untrained(name)
+    assert model(torch.zeros(1, model.architecture.height, model.architecture.width, 3)).shape == (1, width)
+
+
+def test_the_papers_schedules():
+    def rates(name, epochs):
+        schedule = load_recipe(name).schedule
+        return [schedule.learning_rate * rate_share(epoch, schedule) for epoch in epochs]
+
+    assert rates("csda", [0, 10, 49, 50, 140, 240]) == pytest.approx(
+        [3.5e-5, 3.5e-4, 3.5e-4, 3.5e-5, 3.5e-6, 3.5e-7]
+    )
+    assert rates("scpnet", [1, 20, 80, 180]) == pytest.approx([5e-5, 1e-3, 1e-4, 1e-5])
+    assert all(load_recipe(name).description for name in recipe_names())
+
+
+@pytest.mark.parametrize(
+    "override", ["schedule.epoch=5", "schedule.epochs=0", "schedul.epochs=5", "epochs", "model.bands=2"]
+)
 def test_a_misspelt_or_impossible_setting_is_an_error(override):
-    with pytest.raises(InputError, match="epoch"):
+    with pytest.raises(InputError, match=r"epoch|bands|schedul"):
         load_recipe("dinov2", [override])
+
+
+def test_a_loss_that_the_model_lacks_is_an_error(market, tmp_path):
+    with pytest.raises(InputError, match="no alignment loss"):
+        loop.train(tiny_recipe("dinov2", "losses.alignment=1"), [load_dataset(market)], tmp_path, CPU)

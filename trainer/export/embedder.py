@@ -14,25 +14,40 @@ from resight.pictures import resize
 from resight.samples import sample_crops
 from resight.vocabulary import Kind
 from trainer.datasets.labelled import CropSet
-from trainer.evaluation import Embed, embed_retrieval, embed_with, match_threshold
+from trainer.evaluation.embedding import Embed, embed_retrieval, embed_with
+from trainer.evaluation.retrieval import match_threshold
 from trainer.export.tracing import trace, write_test_vectors
-from trainer.models.transformer import TransformerEmbedder
+from trainer.models.embedder import Embedder
+from trainer.models.vehicle import fold_convolutions
 
 FALSE_MATCH_RATE = 0.01  # of pairs of single crops that show different identities
 
 
 def export_embedder(
-    model: TransformerEmbedder, folder: Path, *, name: str, licence: str, calibration: Sequence[CropSet]
+    model: Embedder,
+    folder: Path,
+    *,
+    name: str,
+    licence: str,
+    calibration: Sequence[CropSet],
+    compact: bool = False,
 ) -> None:
-    """Writes the bundle into `folder`. It serves the kinds that `calibration` has data for."""
+    """Writes the bundle into `folder`. It serves the kinds that `calibration` has data for.
+
+    `compact` stores weights as int8, in a quarter of the space.
+    """
     size = model.architecture
     thresholds = _thresholds(embed_with(model, torch.device("cpu")), calibration)
     pictures = np.stack([resize(crop, height=size.height, width=size.width) for crop in sample_crops()])
     write_test_vectors(folder, model, pictures, ["vectors"])
+    fold_convolutions(model)
     # Unoptimised, the graph keeps each weight under its PyTorch name, so the model can be rebuilt.
     graph = trace(model, pictures, ["vectors"], any_size=False, optimise=False)
-    layers = (torch.nn.Linear, torch.nn.Conv2d)
-    _store_as_int8(graph.graph, {f"{n}.weight" for n, m in model.named_modules() if isinstance(m, layers)})
+    if compact:
+        layers = (torch.nn.Linear, torch.nn.Conv2d)
+        _store_as_int8(
+            graph.graph, {f"{n}.weight" for n, m in model.named_modules() if isinstance(m, layers)}
+        )
     onnx.save(graph, folder / GRAPH)
     manifest = Manifest(
         task="embedder",

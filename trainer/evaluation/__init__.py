@@ -1,0 +1,1 @@
+"""How well a model finds the same identity again."""

@@ -1,0 +1,26 @@
+"""A run's checkpoint as a bundle."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from resight.errors import InputError
+from trainer.checkpoint import Checkpoint
+from trainer.datasets import Dataset
+from trainer.export.coat import export_coat
+from trainer.export.embedder import export_embedder
+from trainer.loading import load_model
+from trainer.models.coat.cascade import Coat
+
+
+def export_run(run: Path, folder: Path, datasets: Sequence[Dataset], *, compact: bool = False) -> None:
+    model, name = load_model(run), run.resolve().name
+    licence = "subject to its training data's terms. " + "; ".join(
+        terms for terms, _ in Checkpoint.load(run).data
+    )
+    if not isinstance(model, Coat):
+        calibration = [dataset.as_crops() for dataset in datasets]
+        export_embedder(model, folder, name=name, licence=licence, calibration=calibration, compact=compact)
+    elif compact:
+        raise InputError("--compact is for embedders.")
+    else:
+        export_coat(model, folder, name=name, licence=licence)

@@ -1,0 +1,1 @@
+"""COAT: cascade transformers that find and describe people in whole frames."""
