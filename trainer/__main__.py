@@ -176,7 +176,8 @@ def validate(
     from resight.inference.bundle import Bundle
 
     bundle = Bundle.open(_folder(model))
-    _validate(bundle, device, _load(dataset), run or bundle.folder, save=save)
+    datasets = _load(dataset, needed_to="compare with --run on" if run else None)
+    _validate(bundle, device, datasets, run or bundle.folder, save=save)
 
 
 def _validate(
@@ -191,6 +192,7 @@ def _validate(
     comparisons = []
     if datasets and original:
         model = load_model(original)
+        validation.require_same_shape(model, bundle)
         comparisons = [validation.comparison_with(model, each, torch_device(device)) for each in datasets]
     results = validation.validate(bundle, runtime, comparisons)
     for precision, (result, faults) in results.items():

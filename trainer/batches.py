@@ -1,5 +1,6 @@
 """Training batches. Item n is step n's; it depends on the seed and n alone, so a run resumes exactly."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -15,6 +16,9 @@ from trainer.datasets.scenes import SceneSet
 from trainer.losses.instance_matching import UNLABELLED
 from trainer.recipe import Recipe
 
+log = logging.getLogger(__name__)
+
+_REDRAWS = 50
 _CACHE_BYTES = 2 << 30  # of decoded pictures, among all of a process's readers
 
 
@@ -23,13 +27,26 @@ class Batches(Dataset[tuple[torch.Tensor, ...]]):
 
     def __init__(self, recipe: Recipe, *, batches_in_epoch: int) -> None:
         self._recipe, self._rank = recipe, processes.rank()
+        self._reported: set[str] = set()
         self.steps_per_epoch = max(1, batches_in_epoch // processes.count())
 
     def __len__(self) -> int:
         return self.steps_per_epoch * self._recipe.schedule.epochs
 
-    def _random(self, step: int) -> np.random.Generator:
-        return np.random.default_rng([self._recipe.seed, step, self._rank])
+    def __getitem__(self, step: int) -> tuple[torch.Tensor, ...]:
+        """A batch that meets an unreadable picture is drawn again."""
+        random = np.random.default_rng([self._recipe.seed, step, self._rank])
+        for _ in range(_REDRAWS):
+            try:
+                return self._draw(random)
+            except InputError as error:
+                if str(error) not in self._reported:
+                    self._reported.add(str(error))
+                    log.warning("%s Training goes on without it.", error)
+        return self._draw(random)
+
+    def _draw(self, random: np.random.Generator) -> tuple[torch.Tensor, ...]:
+        raise NotImplementedError
 
     def _resized(self, picture: Picture) -> Picture:
         return resize(picture, height=self._recipe.model.height, width=self._recipe.model.width)
@@ -67,8 +84,8 @@ class CropBatches(Batches):
         draws = self.identities if shape.epoch == "identities" else int(sizes.sum()) // shape.pictures
         super().__init__(recipe, batches_in_epoch=draws // shape.identities)
 
-    def __getitem__(self, step: int) -> tuple[torch.Tensor, ...]:
-        shape, random = self._recipe.batches, self._random(step)
+    def _draw(self, random: np.random.Generator) -> tuple[torch.Tensor, ...]:
+        shape = self._recipe.batches
         dataset = random.choice(len(self._labels), p=self._shares)
         labels = random.choice(self._labels[dataset], shape.identities, replace=False)
         pictures = [
@@ -101,8 +118,8 @@ class SceneBatches(Batches):
         self.identities = max(1, len(named))
         super().__init__(recipe, batches_in_epoch=len(self._scenes) // recipe.batches.frames)
 
-    def __getitem__(self, step: int) -> tuple[torch.Tensor, ...]:
-        size, random = self._recipe.model, self._random(step)
+    def _draw(self, random: np.random.Generator) -> tuple[torch.Tensor, ...]:
+        size = self._recipe.model
         pictures, boxes, labels, frames = [], [], [], []
         for frame, place in enumerate(random.choice(len(self._scenes), self._recipe.batches.frames, False)):
             dataset, scene = self._scenes[place]

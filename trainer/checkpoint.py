@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,12 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True)
 class Checkpoint:
     recipe: Recipe
-    data: list[tuple[str, int]]  # each training set's terms and its number of pictures
+    data: list[tuple[str, int]]  # each training set's terms and a checksum of its labels
     processes: int
     step: int
     model: dict[str, torch.Tensor]
     training: dict[str, Any]  # the classifiers', the memories' and the optimisers' state
+    started_from: str = ""
 
     def save(self, run: Path) -> None:
         with atomically(run / CHECKPOINT) as draft:
@@ -33,7 +35,13 @@ class Checkpoint:
 
     @classmethod
     def load(cls, run: Path) -> Checkpoint:
-        saved = torch.load(run / CHECKPOINT, map_location="cpu", weights_only=True)
-        if saved.pop("format_version") > FORMAT_VERSION:
+        try:
+            saved = torch.load(run / CHECKPOINT, map_location="cpu", weights_only=True)
+            version = saved.pop("format_version")
+        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{run / CHECKPOINT} is unreadable, or not from this trainer: {error}"
+            ) from error
+        if version > FORMAT_VERSION:
             raise InputError(f"The run {run} comes from a newer Resight; upgrade to read it.")
         return cls(**{**saved, "recipe": msgspec.convert(saved["recipe"], Recipe)})

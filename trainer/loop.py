@@ -3,8 +3,10 @@
 import logging
 import os
 import time
+import zlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import filelock
@@ -44,16 +46,17 @@ def train(
 ) -> Model:
     """Trains in the folder `run`, going on from its checkpoint if it has one."""
     leads = processes.rank() == 0  # only this process touches the folder
-    data = [(dataset.terms, len(dataset.train)) for dataset in datasets]
+    if recipe.train_on_development:
+        datasets = [dataset.merged() for dataset in datasets]
+    data = [(dataset.terms, _checksum(dataset)) for dataset in datasets]
+    origin = str(start_from.resolve()) if start_from else ""
+    fresh = Checkpoint(recipe, data, processes.count(), 0, {}, {}, origin)
     with ExitStack() as stack:
         if leads:
             stack.enter_context(_claim(run))
         saved = processes.from_all(Checkpoint.load(run) if leads and (run / CHECKPOINT).exists() else None)[0]
-        if saved and (saved.recipe, saved.data, saved.processes) != (recipe, data, processes.count()):
-            raise InputError(
-                f"{run} holds a run with another recipe, other data or another number of processes; "
-                "choose another --out."
-            )
+        if saved:
+            _require_same_run(run, saved, fresh)
         torch.manual_seed(recipe.seed)
         model = _first_model(recipe, saved, start_from)
         workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // 4 // processes.count())
@@ -78,9 +81,7 @@ def train(
             if board and (due or step % _LOG_EVERY == 0):
                 total = _record(board, step, losses, stepper.rate)
                 if due:
-                    Checkpoint(
-                        recipe, data, processes.count(), step, model.state_dict(), stepper.state()
-                    ).save(run)
+                    replace(fresh, step=step, model=model.state_dict(), training=stepper.state()).save(run)
                     log.info("Step %d of %d: loss %.3f.", step, len(batches), total)
                     last_saved = time.monotonic()
     return model.eval()
@@ -96,6 +97,22 @@ def prepare(
         )
     crops = CropBatches([dataset.as_crops() for dataset in datasets], recipe, readers)
     return crops, Stepper(IdentityObjective(model, crops.identities, recipe), recipe.schedule, device)
+
+
+def _checksum(dataset: Dataset) -> int:
+    """Of names and labels, so that a set may move between the two halves of a run."""
+    return zlib.crc32(ascii([(item.path.name, *item[1:]) for item in dataset.train]).encode())
+
+
+def _require_same_run(run: Path, saved: Checkpoint, wanted: Checkpoint) -> None:
+    for differs, what in (
+        (saved.recipe != wanted.recipe, "another recipe"),
+        (saved.data != wanted.data, "other data"),
+        (saved.processes != wanted.processes, "another number of processes"),
+        (saved.started_from != wanted.started_from, "another --start-from"),
+    ):
+        if differs:
+            raise InputError(f"{run} holds a run with {what}; choose another --out.")
 
 
 def _claim(run: Path) -> AbstractContextManager[object]:

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
+from trainer.devices import torch_device
+
 _T = TypeVar("_T")
 
 
@@ -18,7 +20,7 @@ def joined(device: torch.device) -> Iterator[torch.device]:
         yield device
         return
     if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        device = torch_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:

@@ -63,7 +63,7 @@ class Scpnet(Convolutional, frozen=True):
 class Coat(Network, frozen=True):
     """`height` and `width` are those of a whole frame."""
 
-    anchor_sizes: tuple[Count, ...] = (32, 64, 128, 256, 512)
+    anchor_sizes: Annotated[tuple[Count, ...], msgspec.Meta(min_length=1)] = (32, 64, 128, 256, 512)
     head_channels: Annotated[int, msgspec.Meta(ge=32, multiple_of=32)] = 512
     grid: Several = 14  # tokens along each side of a box
     sampled_boxes: Annotated[int, msgspec.Meta(ge=4)] = 128  # from each frame, for each step, in training
@@ -127,7 +127,7 @@ class Schedule(Section, frozen=True):
     learning_rate: Amount  # of the backbone
     head_learning_rate: Amount
     weight_decay: Amount
-    layer_decay: Share = 1.0  # each block of the backbone learns at this share of the next one's rate
+    layer_decay: Share = 1.0  # each block of a transformer learns at this share of the next one's rate
     warmup_epochs: Amount = 0.0
     warmup_from: Share = 0.0  # of the rate
     drops: tuple[Count, ...] = ()  # epochs at which the rate falls tenfold; without any, it follows a cosine
@@ -142,6 +142,11 @@ class Recipe(Section, frozen=True):
     batches: Batches = Batches()
     augmentation: Augmentation = Augmentation()
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
+    train_on_development: bool = False  # as papers do; no part is then left to choose or calibrate on
+
+    def __post_init__(self) -> None:
+        if self.schedule.layer_decay < 1 and not isinstance(self.model, Transformer):
+            raise ValueError("schedule.layer_decay is for the transformer family")
 
 
 def recipe_names() -> list[str]:

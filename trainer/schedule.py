@@ -18,7 +18,7 @@ def scheduled_optimiser(
     """Each group's `peak` is its rate once warm."""
     backbone: Any = objective.model.backbone
     if schedule.layer_decay < 1:
-        exempt = backbone.no_weight_decay() if hasattr(backbone, "no_weight_decay") else ()
+        exempt = backbone.no_weight_decay()
         groups: list[dict[str, Any]] = param_groups_layer_decay(
             backbone, schedule.weight_decay, no_weight_decay_list=exempt, layer_decay=schedule.layer_decay
         )
@@ -30,7 +30,8 @@ def scheduled_optimiser(
     head = [parameter for parameter in objective.parameters() if parameter not in taken]
     groups.append({"params": head, "peak": schedule.head_learning_rate})
     if schedule.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=0.9, weight_decay=schedule.weight_decay, fused=True)
+        # Not fused: that leaves the momentum uninitialised if float16 overflows in the first step.
+        return torch.optim.SGD(groups, momentum=0.9, weight_decay=schedule.weight_decay)
     kind = torch.optim.AdamW if schedule.optimiser == "adamw" else torch.optim.Adam
     return kind(groups, weight_decay=schedule.weight_decay, fused=True)
 

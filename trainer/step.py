@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from resight.errors import ResightError
 from trainer import processes
 from trainer.devices import training_type
 from trainer.losses.objective import Objective
@@ -28,6 +29,14 @@ class Stepper:
 
     def take(self, batch: Sequence[Tensor], epoch: float) -> dict[str, Tensor]:
         """Returns each loss before the update."""
+        try:
+            return self._take(batch, epoch)
+        except torch.OutOfMemoryError as error:
+            raise ResightError(
+                f"A batch does not fit on {self._device}; lower the recipe's batches."
+            ) from error
+
+    def _take(self, batch: Sequence[Tensor], epoch: float) -> dict[str, Tensor]:
         for group in self._main.param_groups:
             group["lr"] = group["peak"] * rate_share(epoch, self._schedule)
         with torch.autocast(self._device.type, self._type, enabled=self._type != torch.float32):

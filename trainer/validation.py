@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import torch
 
+from resight.errors import InputError
 from resight.inference.agreement import MIN_COSINE
 from resight.inference.bundle import Bundle, Validation
 from resight.inference.detection import DetectionModel
@@ -44,6 +45,12 @@ def validate(
         faults = [fault for _, found in findings for fault in found]
         results[precision] = Validation(not faults, runtime.description, figures), faults
     return results
+
+
+def require_same_shape(model: Model, bundle: Bundle) -> None:
+    own = {} if isinstance(model, Coat) else msgspec.to_builtins(model.architecture)  # as a manifest has it
+    if own | {"pretrained": None} != bundle.manifest.architecture | {"pretrained": None}:
+        raise InputError(f"{bundle} is not of that run's architecture.")
 
 
 def comparison_with(model: Model, dataset: Dataset, device: torch.device) -> Comparison:

@@ -51,6 +51,7 @@ def test_market_drops_junk_keeps_distractors_and_holds_people_out(market):
             "person",
         ),
         ("bounding_box_train query bounding_box_test", "{:04}_c{}_1.png", "cuhk03-labeled", "person"),
+        ("train query gallery", "{:04}_c{}s1_01.jpg", "labeled", "person"),
         ("image_train image_query image_test", "{:04}_c01{}_00030600_0.jpg", "veri776", "vehicle"),
     ],
 )
@@ -93,6 +94,28 @@ def test_partial_sets_exclude_no_camera_and_cannot_be_trained_on(tmp_path, folde
         CropBatches([dataset], load_recipe("csda-small"))
 
 
+def test_names_with_cameras_are_not_taken_for_a_partial_set(tmp_path):
+    with pytest.raises(InputError, match="should be named"):
+        load_dataset(write(tmp_path, ["query/0001_c1s1_01.jpg", "gallery/0001_c1s1_02.jpg"]))
+
+
+def test_identities_that_each_stay_in_one_camera_can_still_be_scored(tmp_path):
+    dataset = load_dataset(write(tmp_path, [f"{n}/cam{n % 2}/{k}.jpg" for n in range(12) for k in range(2)]))
+    assert perfect(dataset.development).skipped == perfect(dataset.test).skipped == 0
+
+
+def test_an_unreadable_picture_is_named_once_and_training_goes_on(market, tmp_path, caplog):
+    dataset = load_dataset(shutil.copytree(market, tmp_path / "copy"))
+    dataset.train[0].path.write_bytes(b"")
+    batches = CropBatches([dataset], load_recipe("csda-small"))
+    assert {len(batches[step][0]) for step in range(40)} == {32}
+    assert caplog.text.count(dataset.train[0].path.name) == 1
+
+
+def test_the_development_part_can_be_given_back(market):
+    assert len(identities_of(load_dataset(market).merged().train)) == 45
+
+
 def test_half_queries(market):
     whole = load_dataset(market).test
     assert np.array_equal(with_half_queries(whole).queries[0].read(), whole.queries[0].read()[:16])
@@ -103,9 +126,9 @@ def test_plain_folders_with_no_camera_one_or_two(tmp_path, picture):
     names = [picture.format(f"Zoë {n:02}", k) for n in range(15) for k in range(2 if n else 1)]
     write(tmp_path, names, **{"notes.txt": ["stray"], "Zoë 01/Thumbs.db": ["stray"]})
     dataset = load_dataset(Path(f"{tmp_path}:vehicle"))
-    assert (dataset.kind, len(dataset.train), len(perfect(dataset.test).outcomes)) == ("vehicle", 19, 6)
-    pictures, labels = CropBatches([dataset], load_recipe("csda-small", ["batches.identities=10"]))[0]
-    assert len(pictures) == 40 and labels.bincount().tolist() == [4] * 10  # the lone picture is repeated
+    assert (dataset.kind, len(dataset.train), len(perfect(dataset.test).outcomes)) == ("vehicle", 21, 4)
+    pictures, labels = CropBatches([dataset], load_recipe("csda-small", ["batches.identities=11"]))[0]
+    assert len(pictures) == 44 and labels.bincount().tolist() == [4] * 11  # the lone picture is repeated
 
 
 def test_several_sets_have_separate_labels_and_batches(market):
@@ -114,7 +137,7 @@ def test_several_sets_have_separate_labels_and_batches(market):
     assert {tuple((batches[step][1] // 42).unique().tolist()) for step in range(12)} == {(0,), (1,)}
 
 
-def test_mot_keeps_visible_pedestrians_and_one_copy_of_a_sequence(sequence, tmp_path):
+def test_mot_names_visible_pedestrians_and_keeps_one_copy_of_a_sequence(sequence, tmp_path):
     for detector in ("DPM", "SDP"):
         with (shutil.copytree(sequence, tmp_path / f"train/MOT17-02-{detector}") / "gt/gt.txt").open(
             "a"
@@ -122,7 +145,13 @@ def test_mot_keeps_visible_pedestrians_and_one_copy_of_a_sequence(sequence, tmp_
             file.write("1,7,1,1,9,9,0,1,1\n1,8,1,1,9,9,1,7,1\n1,9,1,1,9,9,1,1,0.2\n1,10,-4,91,9,9,1,1,0.3\n")
     dataset = load_dataset(tmp_path)
     assert [len(dataset.train), len(dataset.development.scenes), len(dataset.test.scenes)] == [16, 4, 20]
-    assert dataset.train[0].boxes.tolist() == [[11, 15, 31, 59], [73, 15, 93, 59], [0, 90, 4, 96]]
+    assert dataset.train[0].boxes.tolist() == [
+        [11, 15, 31, 59],
+        [73, 15, 93, 59],
+        [0, 0, 9, 9],
+        [0, 90, 4, 96],
+    ]
+    assert [person.identity is None for person in dataset.train[0].people] == [False, False, True, False]
     assert {query.person.identity[-1] for query in dataset.test.queries} == {"3", "4"}
     assert perfect(dataset.as_crops().test).mean_ap == 100  # one camera, so a gap in time stands in
 

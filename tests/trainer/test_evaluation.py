@@ -113,8 +113,8 @@ def test_a_worked_person_search():
 def test_context_never_lowers_a_similarity_and_needs_company(seed):
     company, *frames = np.split(clusters(seed, 30), [3, 3, 4, 9, 15, 20])
     before = [frame @ company[0] for frame in frames]
-    gains = np.concatenate(with_context(before, frames, company, 4)) - np.concatenate(before)
-    assert gains.min() == 0 < gains.max() and np.count_nonzero(gains) <= 4
+    gains = np.concatenate(with_context(before, frames, company, 20)) - np.concatenate(before)
+    assert gains.min() == 0 < gains.max() and np.count_nonzero(gains) <= len(frames)
     assert np.array_equal(
         np.concatenate(with_context(before, frames, company[:1], 9)), np.concatenate(before)
     )

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from trainer import CHECKPOINT, loop
 from trainer.checkpoint import Checkpoint
 from trainer.datasets import load_dataset
 from trainer.loading import load_model
+from trainer.models import build_model
 from trainer.recipe import load_recipe, recipe_names
 from trainer.schedule import rate_share
 
@@ -121,6 +123,33 @@ def test_the_papers_schedules():
 def test_a_misspelt_or_impossible_setting_is_an_error(override):
     with pytest.raises(InputError, match=r"epoch|bands|schedul"):
         load_recipe("dinov2", [override])
+
+
+def test_a_folder_with_another_run_or_another_tools_checkpoint_is_refused(market, tmp_path):
+    recipe, dataset = tiny_recipe("dinov2"), load_dataset(market)
+    loop.train(recipe, [dataset], tmp_path, CPU)
+    relabelled = replace(dataset, train=[dataset.train[0]._replace(identity="0002"), *dataset.train[1:]])
+    with pytest.raises(InputError, match="other data"):
+        loop.train(recipe, [relabelled], tmp_path, CPU)
+    with pytest.raises(InputError, match="another --start-from"):
+        loop.train(recipe, [dataset], tmp_path, CPU, start_from=tmp_path)
+    torch.save({"epoch": 3}, tmp_path / CHECKPOINT)
+    with pytest.raises(InputError, match="not from this trainer"):
+        loop.train(recipe, [dataset], tmp_path, CPU)
+
+
+@pytest.mark.parametrize("optimiser", ["sgd", "adam"])
+def test_float16_survives_an_overflow_in_its_first_step(optimiser, market, monkeypatch):
+    monkeypatch.setattr("trainer.step.training_type", lambda device: torch.float16)
+    recipe = tiny_recipe("dinov2", f"schedule.optimiser={optimiser}", "losses.triplet=1000")
+    model = build_model(recipe.model)
+    batches, stepper = loop.prepare(model, recipe, [load_dataset(market)], CPU)
+    before = model.backbone.cls_token.detach().clone()
+    stepper.take(batches[0], 0.5)
+    assert torch.equal(model.backbone.cls_token, before)
+    for step in range(30):
+        stepper.take(batches[step], 0.5)
+    assert 0 < (model.backbone.cls_token - before).abs().max() < 1
 
 
 def test_a_loss_that_the_model_lacks_is_an_error(market, tmp_path):

@@ -19,15 +19,17 @@ class _Layout(NamedTuple):
     variants: tuple[str, ...] = ()
 
 
+_KINDS = ("person", "vehicle")
 _LAYOUTS = (
     _Layout("Market-1501 or CUHK03", three_folders.MARKET_FOLDERS, three_folders.load_market_or_cuhk03),
     _Layout("MSMT17", listed.MSMT_FILES, listed.load_msmt17),
     _Layout("VeRi-776", three_folders.VERI_FOLDERS, three_folders.load_veri),
     _Layout("VehicleID", listed.VEHICLE_ID_FILES, listed.load_vehicle_id, ("800", "1600", "2400")),
+    _Layout("your own split", three_folders.PLAIN_FOLDERS, three_folders.load_like_market, _KINDS),
     _Layout("Partial-REID", partial.REID_FOLDERS, partial.load_partial_reid),
     _Layout("Partial-iLIDS", partial.ILIDS_FOLDERS, partial.load_partial_ilids),
     _Layout("CUHK-SYSU", matlab.SYSU_FILES, matlab.load_sysu, ("50", "100", "500", "1000", "2000", "4000")),
-    _Layout("PRW", matlab.PRW_FILES, matlab.load_prw),
+    _Layout("PRW", matlab.PRW_FILES, matlab.load_prw, ("cross-camera",)),
     _Layout("the Vehicle Re-ID Dataset", vehicle_pairs.FOLDERS, vehicle_pairs.load),
     _Layout("part of CUHK03", cuhk03_part.FOLDERS, cuhk03_part.load),
 )
@@ -58,7 +60,7 @@ def _layout_of(root: Path) -> _Layout:
     if mot.sequences_in(root):
         return _Layout("MOTChallenge", mot.FILES, mot.load)
     if plain.recognise(root):
-        return _Layout("A set of plain folders", (), plain.load, ("person", "vehicle"))
+        return _Layout("A set of plain folders", (), plain.load, _KINDS)
     expected = "".join(f"\n  {layout.name}: {', '.join(layout.holds)}" for layout in _LAYOUTS)
     raise InputError(
         f"{root} is not a known data set. It should hold one of these:{expected}"

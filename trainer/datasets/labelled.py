@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, NoReturn
 
@@ -63,6 +64,11 @@ class CropSet:
     def part(self, part: Part) -> Retrieval:
         return self.development if part == "development" else self.test
 
+    def merged(self) -> CropSet:
+        """With its development part given back to training."""
+        extra = dict.fromkeys([*self.development.queries, *self.development.gallery])
+        return replace(self, train=[*self.train, *extra], development=Retrieval([], []))
+
     def as_crops(self) -> CropSet:
         return self
 
@@ -73,11 +79,11 @@ class CropSet:
 
 
 def with_development(name: str, kind: Kind, terms: str, train: list[Crop], test: Retrieval) -> CropSet:
-    """Keeps every 15th training identity out of training, and no fewer than two."""
-    identities = identities_of(train)
+    """Keeps every 15th of the identities that two cameras saw out of training; more, if they are few."""
+    identities = seen_twice(train)
     every = max(2, min(_HELD_OUT_EVERY, len(identities) // 2))
     held_out = identities[every - 1 :: every]
-    kept = with_identities(train, set(identities) - set(held_out))
+    kept = with_identities(train, {crop.identity for crop in train} - set(held_out))
     return CropSet(name, kind, terms, kept, Retrieval.among(with_identities(train, held_out)), test)
 
 
@@ -107,6 +113,12 @@ def parse_lines(path: Path, pattern: str, *, example: str) -> list[tuple[str, ..
 
 def identities_of(crops: Iterable[Crop]) -> list[str]:
     return sorted({crop.identity for crop in crops})
+
+
+def seen_twice(crops: Iterable[Crop]) -> list[str]:
+    """The identities that more than one camera saw."""
+    cameras = Counter(identity for identity, _ in {(crop.identity, crop.camera) for crop in crops})
+    return sorted(identity for identity, count in cameras.items() if count > 1)
 
 
 def with_identities(crops: Iterable[Crop], identities: Collection[str]) -> list[Crop]:

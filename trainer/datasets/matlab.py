@@ -1,5 +1,6 @@
 """The two person-search sets, whose labels are MATLAB files."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ def _names(cells: Any) -> list[str]:
     return [str(cell.item()) for cell in cells.ravel()]
 
 
-def load_prw(root: Path) -> SceneSet:
+def load_prw(root: Path, variant: str = "") -> SceneSet:
     """PRW (Zheng et al., 2017)."""
 
     def scene(name: str) -> Scene:
@@ -58,9 +59,8 @@ def load_prw(root: Path) -> SceneSet:
     queries = [
         Query(places[name], Person(corners(*map(float, box)), str(int(who)))) for who, *box, name in lines
     ]
-    return with_development(
-        "prw", "PRW: research only", [*map(scene, train)], Search([*map(scene, test)], queries)
-    )
+    search = Search([*map(scene, test)], queries, gap_seconds=math.inf if variant else 0)
+    return with_development(f"prw {variant}".strip(), "PRW: research only", [*map(scene, train)], search)
 
 
 def load_sysu(root: Path, gallery_size: str = "100") -> SceneSet:

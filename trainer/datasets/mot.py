@@ -28,18 +28,21 @@ def sequences_in(root: Path) -> list[Path]:
 
 def load(root: Path) -> SceneSet:
     train, development, test = [], [], []
+    short_gap = _GAP_SECONDS  # a short sequence's development part may not last that long
     for camera, sequence in enumerate(sequences_in(root)):
         scenes = _scenes(sequence, camera)
         first, second = len(scenes) * 2 // 5, len(scenes) // 2
         train += scenes[:first]
         development += scenes[first:second]
         test += scenes[second:]
+        if second > first:
+            short_gap = min(short_gap, (scenes[second].seconds - scenes[first].seconds) / 2)
     unseen = identities_in(test) - identities_in(train)
     return SceneSet(
         root.resolve().name,
         "MOTChallenge: CC BY-NC-SA 3.0",
         train,
-        Search.among(development, identities_in(development), gap_seconds=_GAP_SECONDS),
+        Search.among(development, identities_in(development), gap_seconds=short_gap),
         Search.among(test, unseen, gap_seconds=_GAP_SECONDS),
     )
 
@@ -55,14 +58,16 @@ def _scenes(sequence: Path, camera: int) -> list[Scene]:
         rows = rows[rows[:, 6] != 0]
     except (configparser.Error, ValueError, IndexError) as error:
         raise InputError(f"{sequence} is not a valid MOTChallenge sequence: {error}") from error
-    if rows.shape[1] == 9:  # MOT15 has ten columns, which end in world coordinates instead
-        rows = rows[(rows[:, 7] == _PEDESTRIAN) & (rows[:, 8] >= _MIN_VISIBILITY)]
+    has_classes = rows.shape[1] == 9  # MOT15 has ten columns, which end in world coordinates instead
+    rows = rows[rows[:, 7] == _PEDESTRIAN] if has_classes else rows
     people = defaultdict(list)
-    for frame, track, left, top, *size in rows[:, :6]:
+    for row in rows:
+        frame, track, left, top, *size = row[:6]
+        hidden = has_classes and row[8] < _MIN_VISIBILITY  # still a person, but not one to recognise
         box = corners(left - 1, top - 1, *size)
         box = (box[0], box[1], min(box[2], width), min(box[3], height))
         if not is_empty(box):
-            people[int(frame)].append(Person(box, f"{sequence.name}/{int(track)}"))
+            people[int(frame)].append(Person(box, None if hidden else f"{sequence.name}/{int(track)}"))
     folder = sequence / settings.get("Sequence", "imDir", fallback="img1")
     frames = {int(path.stem): path for path in pictures_in(folder) if path.stem.isdecimal()}
     if missing := people.keys() - frames.keys():

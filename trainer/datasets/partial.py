@@ -24,7 +24,7 @@ def _load(root: Path, folders: tuple[str, str], name: str) -> CropSet:
     queries, gallery = (
         [
             Crop(path, str(int(who)), 0)
-            for path, who, _ in parse_names(root / f, r"(\d+)()[_.]", example="001_1.jpg")
+            for path, who, _ in parse_names(root / f, r"(\d+)()(?:\.|_(?!c\d))", example="001_1.jpg")
         ]
         for f in folders
     )

@@ -10,7 +10,7 @@ from trainer.datasets.labelled import (
     Crop,
     CropSet,
     Retrieval,
-    identities_of,
+    seen_twice,
     with_development,
     with_identities,
 )
@@ -41,12 +41,12 @@ def recognise(root: Path) -> bool:
 def load(root: Path, kind: Kind = "person") -> CropSet:
     found = _pictures(root)
     identities = {identity for _, identity, _ in found}
-    if len({camera for *_, camera in found}) == 1:  # leaving its matches out would leave none
-        found = [(path, identity, path) for path, identity, _ in found]
     if len(found) == len(identities):
         raise InputError(f"Each identity in {root} has one picture, so nothing shows what stays the same.")
     cameras: dict[Hashable, int] = {}
     crops = [Crop(path, who, cameras.setdefault(camera, len(cameras))) for path, who, camera in found]
-    tested = identities_of(crops)[_TESTED_EVERY - 1 :: _TESTED_EVERY]
+    if not seen_twice(crops):  # leaving out a query's own camera would leave no match
+        crops = [crop._replace(camera=number) for number, crop in enumerate(crops)]
+    tested = seen_twice(crops)[_TESTED_EVERY - 1 :: _TESTED_EVERY]
     train, test = with_identities(crops, identities - set(tested)), with_identities(crops, tested)
     return with_development(root.resolve().name, kind, "its owner's pictures", train, Retrieval.among(test))

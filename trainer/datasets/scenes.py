@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,6 +75,10 @@ class SceneSet:
 
     def part(self, part: Part) -> Search:
         return self.development if part == "development" else self.test
+
+    def merged(self) -> SceneSet:
+        """With its development part given back to training."""
+        return replace(self, train=self.train + self.development.scenes, development=Search([], []))
 
     def as_crops(self) -> CropSet:
         parts = self.development.as_crops(), self.test.as_crops()

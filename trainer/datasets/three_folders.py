@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from resight.pictures import pictures_in
+from resight.vocabulary import Kind
 from trainer.datasets.labelled import Crop, CropSet, Retrieval, parse_names, with_development
 
 MARKET_FOLDERS = ("bounding_box_train", "query", "bounding_box_test")
+PLAIN_FOLDERS = ("train", "query", "gallery")
 VERI_FOLDERS = ("image_train", "image_query", "image_test")
 
 _JUNK = "-1"  # Market's identity 0000, a distractor, stays in the gallery as a wrong answer
@@ -23,6 +25,11 @@ def load_veri(root: Path) -> CropSet:
     """VeRi-776 (Liu et al., 2016)."""
     parts = _parts(root, VERI_FOLDERS, example="0002_c002_00030600_0.jpg")
     return with_development("veri776", "vehicle", "VeRi-776: non-commercial use", *parts)
+
+
+def load_like_market(root: Path, kind: Kind = "person") -> CropSet:
+    parts = _parts(root, PLAIN_FOLDERS, example="0001_c1_1.jpg")
+    return with_development(root.resolve().name, kind, "its owner's pictures", *parts)
 
 
 def _parts(root: Path, folders: tuple[str, ...], *, example: str) -> tuple[list[Crop], Retrieval]:

@@ -100,13 +100,13 @@ def served_detection_ap(detector: DetectionModel, search: Search) -> float:
 def with_context(
     similarities: list[Floats], frames: list[Vectors], company: Vectors, count: int
 ) -> list[Floats]:
-    """CBGM: in the `count` best frames, whoever pairs with the query gets the matching's strongest edge.
+    """CBGM: in the frames of the `count` best detections, the query's partner gets the strongest paired edge.
 
     `company` is the query's vector, then those of others in its frame.
     """
     improved = list(similarities)
-    peaks = np.array([own.max(initial=-np.inf) for own in similarities])
-    for frame in np.argsort(-peaks, kind="stable")[:count]:
+    owners = np.repeat(np.arange(len(frames)), [len(own) for own in similarities])
+    for frame in np.unique(owners[np.argsort(-np.concatenate(similarities), kind="stable")[:count]]):
         edges = company @ frames[frame].T
         rows, columns = linear_sum_assignment(edges, maximize=True)
         if len(rows) and rows[0] == 0:
@@ -123,7 +123,7 @@ def score_search(found: list[Found], asked: Vectors, search: Search, *, context:
     for query, vector in zip(search.queries, asked, strict=True):
         gallery = _gallery(query, search)
         similarities: list[Floats] = [weighted[place] @ vector for place in gallery]
-        if context:
+        if context and gallery:
             frames, people = search.context
             own = found[query.scene]
             others = own.vectors[overlaps(own.boxes, np.array([query.person.box]))[:, 0] < _SAME_PERSON]

@@ -1,5 +1,6 @@
 """A run's checkpoint as a bundle."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,12 +12,15 @@ from trainer.export.embedder import export_embedder
 from trainer.loading import load_model
 from trainer.models.coat.cascade import Coat
 
+log = logging.getLogger(__name__)
+
 
 def export_run(run: Path, folder: Path, datasets: Sequence[Dataset], *, compact: bool = False) -> None:
     model, name = load_model(run), run.resolve().name
-    licence = "subject to its training data's terms. " + "; ".join(
-        terms for terms, _ in Checkpoint.load(run).data
-    )
+    checkpoint = Checkpoint.load(run)
+    if checkpoint.recipe.train_on_development:
+        log.warning("This run trained on its sets' development parts; calibrate and validate on another set.")
+    licence = "subject to its training data's terms. " + "; ".join(terms for terms, _ in checkpoint.data)
     if not isinstance(model, Coat):
         calibration = [dataset.as_crops() for dataset in datasets]
         export_embedder(model, folder, name=name, licence=licence, calibration=calibration, compact=compact)

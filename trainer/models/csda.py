@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from resight.errors import InputError
 from trainer import recipe
 from trainer.models.backbones import ResNet
 from trainer.models.embedder import NeckedEmbedder
@@ -74,7 +75,8 @@ class CsdaNet(NeckedEmbedder):
         *early, last = self.backbone.channels
         if architecture.instance_norm:
             for block in [block for stage in self.backbone.stages[:3] for block in stage.children()]:
-                assert isinstance(block.bn1, nn.BatchNorm2d)
+                if not isinstance(block.bn1, nn.BatchNorm2d):
+                    raise InputError(f"IBN needs batch normalisation, which {architecture.backbone} lacks.")
                 block.add_module("bn1", InstanceBatchNorm(block.bn1))
         self.attention = nn.ModuleList(
             [*map(HybridPoolingChannelAttention, early), FullPixelSpatialAttention(last)]
