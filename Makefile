@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 UV := $(or $(shell command -v uv),$(BIN)/uv)
 NATIVE := pyproject.toml setup.py $(shell find kernels/csrc -type f)

@@ -23,7 +23,7 @@ OLDEST_CUDA = 12
 # Code for x.0 runs on every x.y, and later GPUs compile the PTX of the last.
 DEFAULT_ARCHITECTURES = (75, 80, 90, 100, 120)
 
-COMMON_FLAGS = ["-std=c++17", "-fvisibility=hidden", "-g0", "-DNDEBUG"]
+COMMON_FLAGS = ["-std=c++23", "-fvisibility=hidden", "-g0", "-DNDEBUG"]
 # Without traps, selections between floats vectorise. Nothing here relaxes IEEE results.
 KERNEL_FLAGS = ["-O3", "-fno-trapping-math", "-ffp-contract=fast", "-fno-wrapv", "-Wall", "-Wextra"]
 BINDING_FLAGS = ["-O2", "-fno-strict-aliasing"]
@@ -51,7 +51,7 @@ def find_nvcc() -> Path | None:
     if setting == "1":
         raise OptionError(
             f"RESIGHT_KERNELS_CUDA=1, but there is no nvcc {OLDEST_CUDA} or later under CUDA_HOME, on PATH "
-            "or from pip install 'cuda-toolkit[nvcc,cccl,cudart]==13.0.*'"
+            "or from pip install 'cuda-toolkit[nvcc,cccl,cudart]==13.5.*'"
         )
     return None
 
@@ -96,7 +96,9 @@ class BuildKernels(build_ext):
         def compile_cuda(source: Path) -> str:
             result = Path(self.build_temp, source).with_suffix(".o")
             result.parent.mkdir(parents=True, exist_ok=True)
-            command = [str(nvcc), "-c", str(source), "-o", str(result), f"-I{SOURCES}", "-std=c++17", "-O3"]
+            command = [str(nvcc), "-c", str(source), "-o", str(result), f"-I{SOURCES}", "-O3"]
+            # Older toolkits, which GPU hosts often have, stop at C++20.
+            command += ["-std=c++23" if "c++23" in output_of(nvcc, "--help") else "-std=c++20"]
             command += ["-lineinfo", "--threads=0", "-Xcompiler=-fPIC,-fvisibility=hidden"]
             command += [f"-gencode=arch=compute_{code.split('_')[1]},code={code}" for code in targets]
             if subprocess.run(command, check=False).returncode:

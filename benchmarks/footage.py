@@ -76,7 +76,7 @@ def score_tracks(labels: Floats, tracks: Floats, frames: range | None = None) ->
         data |= {f"num_{side}_ids": len(identities), f"num_{side}_dets": len(rows)}
         data[f"{side}_ids"] = [numbers[rows[:, 0] == frame] for frame in frames]
         boxes.append([from_xywh(rows[rows[:, 0] == frame, 2:]) for frame in frames])
-    data["similarity_scores"] = list(map(overlaps, *boxes))
+    data["similarity_scores"] = list(map(overlaps, *boxes, strict=True))
     identity, clear = (metric({"PRINT_CONFIG": False}).eval_sequence(data) for metric in (Identity, CLEAR))
     return {
         "IDF1": 100 * identity["IDF1"],

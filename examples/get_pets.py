@@ -44,7 +44,7 @@ def get_video(target: Path) -> None:
     for source in target.read_bytes, from_test_data, from_debian, from_opencv:
         try:
             video = source()
-        except (OSError, subprocess.CalledProcessError):
+        except OSError, subprocess.CalledProcessError:
             continue
         if hashlib.sha256(video).hexdigest() == SHA256:
             target.write_bytes(video)

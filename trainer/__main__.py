@@ -1,7 +1,5 @@
 """`python -m trainer`. Each command imports what it needs, so that `--help` does not wait for PyTorch."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 

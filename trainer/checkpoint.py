@@ -1,7 +1,5 @@
 """A run's folder holds one checkpoint: its recipe, its weights and what it needs to go on."""
 
-from __future__ import annotations
-
 import pickle
 from dataclasses import dataclass
 from pathlib import Path

@@ -3,14 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
 
 from trainer.devices import torch_device
-
-_T = TypeVar("_T")
 
 
 @contextmanager
@@ -37,7 +35,7 @@ def count() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def from_all(value: _T) -> list[_T]:
+def from_all[T](value: T) -> list[T]:
     values: list[Any] = [value] * count()
     if count() > 1:
         distributed.all_gather_object(values, value)

@@ -1,7 +1,5 @@
 """Failures that a user can act on. Each message is one line that says what would work."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """The Python interface: the same whether the gallery is a folder or behind a server."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence

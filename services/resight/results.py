@@ -1,7 +1,5 @@
 """What the Python interface returns. Times are in UTC; boxes are x, y, width and height in pixels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path

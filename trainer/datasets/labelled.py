@@ -1,7 +1,5 @@
 """Crops with identities, and the parts into which a data set is divided."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

@@ -20,7 +20,7 @@ def load_msmt17(root: Path) -> CropSet:
         lines = parse_lines(root / listing, r"([^_]+_[^_]+_(\d+)_\S+)\s+(\d+)", example=example)
         return [Crop(folder / name, identity, int(camera)) for name, camera, identity in lines]
 
-    train, queries, gallery = map(crops, MSMT_FILES, ("train", "test", "test"))
+    train, queries, gallery = map(crops, MSMT_FILES, ("train", "test", "test"), strict=True)
     return with_development("msmt17", "person", "MSMT17: academic use", train, Retrieval(queries, gallery))
 
 

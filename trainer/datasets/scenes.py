@@ -1,7 +1,5 @@
 """Whole frames with the people in them, for person search."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace

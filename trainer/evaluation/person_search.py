@@ -30,7 +30,7 @@ class Found:
     scores: Floats
     vectors: Vectors
 
-    def above(self, score: float) -> "Found":
+    def above(self, score: float) -> Found:
         kept = self.scores >= score
         return Found(self.boxes[kept], self.scores[kept], self.vectors[kept])
 

@@ -1,7 +1,5 @@
 """The standard re-identification protocol: CMC and mAP for single queries."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

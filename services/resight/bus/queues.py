@@ -56,7 +56,7 @@ class Line:
         if not self.running:
             raise self._failure or ResightError("Indexing was stopped; run it again to finish.")
 
-    def _sender(self, inbox: "queue.Queue[Any]") -> Callable[[Any], None]:
+    def _sender(self, inbox: queue.Queue[Any]) -> Callable[[Any], None]:
         def send(event: Any) -> None:
             while True:
                 self.check()
@@ -65,7 +65,7 @@ class Line:
 
         return send
 
-    def _run(self, stage: Stage, inbox: "queue.Queue[Any]", send: Callable[[Any], None]) -> None:
+    def _run(self, stage: Stage, inbox: queue.Queue[Any], send: Callable[[Any], None]) -> None:
         try:
             while self.running:
                 batch = [inbox.get()]

@@ -1,7 +1,5 @@
 """Which gallery a command means: its flags decide, then the environment, then the default folder."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -14,7 +14,7 @@ from resight.v1.topics_pb2 import Tracklet
 from resight.wire import SECOND
 
 # Yields each picture that needs the detector and is sent its detections, so that callers can batch them.
-Steps = Generator[Picture, Detections, None]
+Steps = Generator[Picture, Detections]
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def _open(codec: Codec) -> VideoCodecContext | None:
             context.codec_tag = codec.tag
         context.thread_count = 1  # the models need the cores, and each thread would delay a frame
         context.open()
-    except (ValueError, OverflowError, av.FFmpegError):
+    except ValueError, OverflowError, av.FFmpegError:
         return None
     return context
 

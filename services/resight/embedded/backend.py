@@ -1,7 +1,5 @@
 """Answers the contract's requests from a folder. `resight serve` puts this behind gRPC."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor

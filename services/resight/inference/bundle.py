@@ -5,8 +5,6 @@ Every graph takes `pictures`, B×H×W×3 uint8 RGB, and normalises them itself. 
 and `boxes`, B×N×4: left, top, right and bottom as fractions of the picture.
 """
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path

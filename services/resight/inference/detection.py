@@ -1,7 +1,5 @@
 """Finds people and vehicles in pictures."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -76,7 +76,7 @@ class VideoReader:
                     seconds += 1 / fps
                 yield Compressed(bytes(packet), seconds, packet.is_keyframe, packet.is_discard)
 
-    def _demux(self, container: InputContainer, stream: VideoStream) -> Iterator["av.Packet[VideoStream]"]:
+    def _demux(self, container: InputContainer, stream: VideoStream) -> Iterator[av.Packet[VideoStream]]:
         try:
             for packet in container.demux(stream):
                 self.damaged += packet.is_corrupt

@@ -17,7 +17,7 @@ class Exchange(NamedTuple):
     partners: Tensor
 
     @classmethod
-    def draw(cls, maps: Tensor) -> "Exchange":
+    def draw(cls, maps: Tensor) -> Exchange:
         strip = torch.zeros(maps.shape[2:], dtype=torch.bool)
         strip.select(int(torch.randint(2, ())), int(torch.randint(len(strip), ()))).fill_(True)
         return cls(strip.to(maps.device), torch.randperm(len(maps), device=maps.device))
