@@ -3,6 +3,7 @@ BIN := .venv/bin
 UV := $(or $(shell command -v uv),$(BIN)/uv)
 NATIVE := pyproject.toml setup.py $(shell find kernels/csrc -type f)
 PROTOC := PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iprotos
+TOOLS := buf grpcurl redis-server mediamtx kubernetes-client kubernetes-server etcd docker-compose prometheus
 GENERATED ?= services
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
@@ -10,14 +11,18 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 install = $(UV) pip install --python $(BIN)/python --compile-bytecode --reinstall-package resight -e $1 \
 	&& $(BIN)/python -m compileall -q services trainer
 
-.PHONY: demo test lint protos
+.PHONY: demo cluster test lint protos
 
 demo: .venv/installed
 	$(BIN)/python examples/get_pets.py demo
 	$(BIN)/resight index demo/pets.avi --fps 7 --data demo/gallery
 	$(BIN)/resight search demo/query.jpg --top 5 --all --sheet demo/matches.jpg --data demo/gallery
 
-test: .venv/installed-dev .tools
+cluster: .venv/installed .tools/kafka
+	$(BIN)/python examples/get_pets.py demo
+	$(BIN)/python -m deploy.local demo
+
+test: .venv/installed-dev .tools/kafka
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/installed-dev
@@ -46,5 +51,9 @@ else
 endif
 
 # Without micromamba, the tests that need these tools use those on PATH, or skip.
-.tools:
-	if command -v micromamba; then micromamba create -q -y -p "$(CURDIR)/$@" -c conda-forge buf grpcurl; fi
+.tools/bin:
+	if command -v micromamba; then micromamba create -q -y -p "$(CURDIR)/.tools" -c conda-forge $(TOOLS); fi
+
+.tools/kafka: | .tools/bin
+	if command -v mvn; then mvn -q -B -f deploy/local/pom.xml dependency:copy-dependencies \
+		-DoutputDirectory="$(CURDIR)/$@"; fi

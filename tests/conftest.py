@@ -95,10 +95,17 @@ def cli(tmp_path):
     def run(*arguments, status=0, module="resight", **variables):
         command = [sys.executable, "-m", module, *map(str, arguments)]
         done = subprocess.run(
-            command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
+            command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True, timeout=900
         )
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stderr
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_models(tmp_path_factory):
+    from tests.small_models import write_small_models
+
+    return write_small_models(tmp_path_factory.mktemp("models"))

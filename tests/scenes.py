@@ -88,3 +88,17 @@ class BlockDetector:
             np.full(count, "person"),
             np.ones(count, bool),
         )
+
+
+def write_passers(path, seconds=30):
+    """A red block crosses every 10 s, and a blue one 5 s later. It has B-frames and a keyframe a second."""
+
+    def frame(number):
+        walkers = (RED, number % 100 * 6 + 5, 40), (BLUE, (number - 50) % 100 * 6 + 5, 150)
+        return draw(*(walker for walker in walkers if walker[1] < 290))
+
+    return write_video(path, map(frame, range(10 * seconds)), g="10", preset="veryfast")
+
+
+def block(colour):
+    return draw((colour, 0, 0))[:50, :20]

@@ -3,20 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from resight.errors import AmbiguousPictureError, IndexingError, InputError, ResightError
+from resight.errors import AmbiguousPictureError, IndexingError, InputError, OutageError, ResightError
 
 if TYPE_CHECKING:
     from resight.interface import Resight, open
-    from resight.results import Indexed, Match, Progress, Recording, SearchResult, Sighting, Subject
+    from resight.results import Camera, Indexed, Match, Progress, Recording, SearchResult, Sighting, Subject
     from resight.rpc.client import Client
 
 __all__ = [
     "AmbiguousPictureError",
+    "Camera",
     "Client",
     "Indexed",
     "IndexingError",
     "InputError",
     "Match",
+    "OutageError",
     "Progress",
     "Recording",
     "Resight",

@@ -5,7 +5,15 @@ from typing import Protocol
 
 from resight.v1.detector_pb2 import DetectRequest, DetectResponse
 from resight.v1.embedder_pb2 import EmbedRequest, EmbedResponse
-from resight.v1.ingest_pb2 import UploadResponse
+from resight.v1.ingest_pb2 import (
+    AddCameraRequest,
+    AddCameraResponse,
+    ListCamerasRequest,
+    ListCamerasResponse,
+    RemoveCameraRequest,
+    RemoveCameraResponse,
+    UploadResponse,
+)
 from resight.v1.matcher_pb2 import (
     ListRecordingsRequest,
     ListRecordingsResponse,
@@ -19,6 +27,12 @@ from resight.v1.topics_pb2 import FrameEvent
 
 class Backend(Protocol):
     def upload(self, events: Iterator[FrameEvent]) -> UploadResponse: ...
+
+    def add_camera(self, request: AddCameraRequest) -> AddCameraResponse: ...
+
+    def list_cameras(self, request: ListCamerasRequest) -> ListCamerasResponse: ...
+
+    def remove_camera(self, request: RemoveCameraRequest) -> RemoveCameraResponse: ...
 
     def detect(self, request: DetectRequest) -> DetectResponse: ...
 

@@ -15,6 +15,10 @@ class InputError(ResightError):
     """A file, picture or argument cannot be used as given."""
 
 
+class OutageError(ResightError):
+    """A server is away or catching up, so trying again later may work."""
+
+
 class AmbiguousPictureError(InputError):
     """The query shows several people or vehicles. Search again with the box of one of `subjects`."""
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from resight.backend import Backend
-from resight.errors import IndexingError, InputError
+from resight.errors import IndexingError, InputError, OutageError
 from resight.ingest.recording import Recording, recordings_at
 from resight.names import check_name
 from resight.results import Indexed, Progress
@@ -85,7 +85,10 @@ def index_recordings(
 def _warn_of_twins(backend: Backend, results: list[Indexed]) -> None:
     """A recording that has grown since it was indexed has other content, and so counts as another one."""
     if new := {(each.camera, each.path.name) for each in results if each.frames and not each.already_indexed}:
-        held = backend.list_recordings(ListRecordingsRequest()).recordings
+        try:
+            held = backend.list_recordings(ListRecordingsRequest()).recordings
+        except OutageError:  # of some other shard; the recordings themselves are safe
+            return
         for (camera, name, _), count in Counter((r.camera, r.name, r.start.seconds) for r in held).items():
             if count > 1 and (camera, name) in new:
                 log.warning("Camera %s has %d versions of %s, so sightings may repeat.", camera, count, name)

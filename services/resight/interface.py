@@ -15,9 +15,9 @@ from resight.backend import Backend
 from resight.errors import InputError
 from resight.names import check_name
 from resight.pictures import read_picture_file
-from resight.results import Indexed, Match, Progress, Recording, SearchResult, Sighting, Subject
+from resight.results import Camera, Indexed, Match, Progress, Recording, SearchResult, Sighting, Subject
 from resight.times import parse_time
-from resight.v1 import detector_pb2, embedder_pb2, matcher_pb2, types_pb2
+from resight.v1 import detector_pb2, embedder_pb2, ingest_pb2, matcher_pb2, types_pb2
 from resight.vocabulary import DEFAULT_TOP, MAX_CROPS, MAX_PICTURE_BYTES, MAX_TOP, Kind, Precision
 from resight.wire import pack_kind
 
@@ -108,6 +108,19 @@ class Resight:
         """What has been indexed, by camera and then by start."""
         response = self._backend.list_recordings(matcher_pb2.ListRecordingsRequest())
         return [Recording.unpack(each) for each in response.recordings]
+
+    def add_camera(self, name: str, url: str) -> None:
+        """A server reads it from now on: a cluster, or `resight serve` on this gallery."""
+        self._backend.add_camera(ingest_pb2.AddCameraRequest(name=name, url=url))
+
+    def cameras(self) -> list[Camera]:
+        """The live cameras, by name."""
+        listed = self._backend.list_cameras(ingest_pb2.ListCamerasRequest()).cameras
+        return [Camera(each.name, each.origin, each.healthy, each.problem) for each in listed]
+
+    def remove_camera(self, name: str) -> None:
+        """Its sightings stay."""
+        self._backend.remove_camera(ingest_pb2.RemoveCameraRequest(name=name))
 
     def detect(self, picture: PictureLike) -> list[Subject]:
         """The people and vehicles in a picture, from left to right."""

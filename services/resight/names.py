@@ -17,3 +17,10 @@ def check_name(name: str, *, of: str) -> None:
         raise InputError(
             f"{name[:60]!r} cannot name a {of}; use 1 to {MAX_NAME_LENGTH} printable characters."
         )
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    parts = re.fullmatch(r"(.+):(\d{1,5})", address)
+    if not parts or int(parts[2]) > 65535:
+        raise InputError(f"{address!r} is not HOST:PORT, as in 127.0.0.1:50051.")
+    return parts[1], int(parts[2])

@@ -83,7 +83,7 @@ class Match(Sighting):
 class SearchResult:
     matches: list[Match]  # best first
     subject: Subject  # the part of the picture that was searched for
-    incomplete: list[str]  # recordings whose indexing has not finished, so that matches may be missing
+    incomplete: list[str]  # why matches may be missing: unfinished recordings, and "shard NAME" in a cluster
 
 
 @dataclass(frozen=True)
@@ -95,11 +95,22 @@ class Recording:
     frames: int
     sightings: int
     complete: bool
+    live: bool
 
     @classmethod
     def unpack(cls, each: matcher_pb2.Recording) -> Recording:
         start = each.start.ToDatetime(UTC)
-        return cls(each.id, each.camera, each.name, start, each.frames, each.sightings, each.complete)
+        return cls(
+            each.id, each.camera, each.name, start, each.frames, each.sightings, each.complete, each.live
+        )
+
+
+@dataclass(frozen=True)
+class Camera:
+    name: str
+    origin: str  # its URL's scheme, host and port; the rest can hold a password
+    healthy: bool
+    problem: str
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,9 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 Precision = Literal["int8", "bf16", "fp16", "fp32"]
 
+Role = Literal["ingest", "detector", "embedder", "matcher"]
+PORTS: dict[Role, int] = {"matcher": 50051, "ingest": 50052, "detector": 50053, "embedder": 50054}
+
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TOP = 10

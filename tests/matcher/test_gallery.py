@@ -8,13 +8,19 @@ import pytest
 from resight.errors import InputError, ResightError
 from resight.inference.embedding import unit
 from resight.matcher import gallery as reading
+from resight.matcher.attempts import begin_epoch, latest_attempt
 from resight.matcher.database import DATABASE
 from resight.matcher.gallery import Gallery, Probe
-from resight.matcher.stage import MatcherStage, begin_epoch, indexed
+from resight.matcher.stage import MatcherStage
+from resight.uploads import already_indexed
 from resight.v1.matcher_pb2 import Filter
-from resight.v1.topics_pb2 import SightingEvent, Source, SourceEnd, Tracklet, View
+from resight.v1.topics_pb2 import Mark, SightingEvent, Source, SourceEnd, Tracklet, View
 from resight.v1.types_pb2 import KIND_PERSON, KIND_VEHICLE, PathPoint
 from resight.wire import SECOND
+
+
+def indexed(folder, source):
+    return already_indexed(source, latest_attempt(folder, source.id))
 
 
 def begin(folder, camera="door", **choices):
@@ -166,3 +172,28 @@ def test_a_database_that_is_not_ours_to_write_is_left_alone(tmp_path, statement,
 def test_a_new_gallery_is_private(tmp_path):
     begin(tmp_path / "new")
     assert not any(path.stat().st_mode & 0o077 for path in (tmp_path / "new", tmp_path / "new" / DATABASE))
+
+
+def marked(event, generation, sequence):
+    event.mark.MergeFrom(Mark(lane="files/0", generation=generation, sequence=sequence))
+    return event
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_rewind_voids_the_same_whenever_the_replaced_detector_is_heard(tmp_path, seed):
+    source = Source(id="door", camera="door")
+    before = [marked(sighting(source, "open"), 1, 1)]
+    late = [marked(sighting(source, "open", revision=3), 1, 2), marked(sighting(source, "ghost"), 1, 3)]
+    after = [SightingEvent(rewind=Mark(lane="files/0", generation=2, sequence=1))]
+    after.append(marked(sighting(source, "open", revision=2), 2, 2))
+    for event in late:
+        after.insert(np.random.default_rng(seed).integers(len(after) + 1), event)
+    MatcherStage(tmp_path).process(before + after)
+    assert {name: [p.frame for p in each.path] for name, each in stored(tmp_path).items()} == {"open": [1, 2]}
+
+
+def test_a_recording_that_lacks_a_sighting_is_not_whole(tmp_path):
+    source = begin(tmp_path)
+    MatcherStage(tmp_path).process([end(source, sightings=1)])
+    assert "Only 0 of the 1" in latest_attempt(tmp_path, "door").failure
+    assert Gallery(tmp_path).check(Filter()) == ["door.mp4"]

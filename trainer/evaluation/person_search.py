@@ -152,7 +152,7 @@ def _on_target(query: Query, scene: Scene, boxes: Floats) -> Flags | None:
     if not true:
         return None
     box = np.array(true[:1])
-    needed = min(_SAME_PERSON, sizes(box).prod() / (sizes(box) + 10).prod())  # less for small people
+    needed = min(_SAME_PERSON, float(sizes(box).prod() / (sizes(box) + 10).prod()))  # less for small people
     return np.asarray(overlaps(boxes, box)[:, 0] >= needed)
 
 

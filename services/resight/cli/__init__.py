@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from resight.cli import doctor, embed, export, index, search, serve
+from resight.cli import camera, doctor, embed, export, index, run, search, serve, shards
 from resight.cli.reporting import new_app, run_app
 
 
@@ -13,8 +13,18 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log would repeat each error, less clearly
     _start_and_stop_quickly()
     app = new_app("Search for people and vehicles across cameras, by picture.")
-    for command in (index.index, search.search, export.export, embed.embed, serve.serve, doctor.doctor):
+    for command in (
+        index.index,
+        search.search,
+        export.export,
+        embed.embed,
+        serve.serve,
+        run.run,
+        shards.shards,
+        doctor.doctor,
+    ):
         app.command()(command)
+    app.add_typer(camera.app, name="camera")
     run_app(app, "resight")
 
 

@@ -53,3 +53,7 @@ Start = Annotated[
 Fps = Annotated[
     float | None, typer.Option(metavar="N", help="Frames a second, for input without timestamps.")
 ]
+Metrics = Annotated[
+    str | None,
+    typer.Option(envvar="RESIGHT_METRICS", metavar="HOST:PORT", help="Serve Prometheus metrics here."),
+]

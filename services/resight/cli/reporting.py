@@ -1,7 +1,9 @@
 """How a command line tells of its work and of its failures. The trainer's does it the same way."""
 
+import json
 import logging
 import sys
+from datetime import UTC, datetime
 
 import typer
 
@@ -14,6 +16,28 @@ class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.capitalize()}: " if record.levelno >= logging.WARNING else ""
         print(prefix + self.format(record), file=sys.stderr)
+
+
+class _JsonLines(logging.Handler):
+    def __init__(self, service: str) -> None:
+        super().__init__()
+        self._service = service
+
+    def emit(self, record: logging.LogRecord) -> None:
+        when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {
+            "time": when,
+            "level": record.levelname.lower(),
+            "service": self._service,
+            "logger": record.name,
+        }
+        sys.stderr.write(json.dumps({**line, "message": self.format(record)}) + "\n")
+
+
+def log_as_json(service: str) -> None:
+    """Unless a person is watching."""
+    if not sys.stderr.isatty():
+        logging.getLogger("resight").handlers = [_JsonLines(service)]
 
 
 def new_app(description: str) -> typer.Typer:

@@ -80,8 +80,8 @@ def search(
         subject = result.subject
         chosen = f"the {subject.kind} at {_box_text(subject)}" if subject.kind else "the whole picture"
         log.info("Searched for %s.", chosen)
-    for recording in result.incomplete:
-        log.warning("%s is only partly indexed, so matches may be missing.", recording)
+    for part in result.incomplete:
+        log.warning("Matches may be missing: %s is only partly indexed, or out of reach.", part)
     if as_json:
         _print_json(result)
     elif result.matches:

@@ -10,16 +10,19 @@ from resight.detector.track import Track
 from resight.detector.tracker import Tracker
 from resight.inference.detection import Detections
 from resight.pictures import Picture
-from resight.v1.topics_pb2 import Tracklet
+from resight.v1.topics_pb2 import Source, Tracklet
 from resight.wire import SECOND
 
 # Yields each picture that needs the detector and is sent its detections, so that callers can batch them.
 Steps = Generator[Picture, Detections]
 
+_HASTE = 2  # in a hurry, every interval is this many times as long
+_GAP_SECONDS = 10
+
 
 @dataclass(frozen=True)
 class Pace:
-    """In seconds of footage, so that a result never depends on the machine's load."""
+    """In seconds of footage, so that a file's result never depends on the machine's load."""
 
     look_seconds: float = 0.075  # frames closer together are not even converted
     detect_seconds: float = 0.4  # while something moves
@@ -27,8 +30,8 @@ class Pace:
 
 
 class Cascade:
-    def __init__(self, source_id: str, pace: Pace) -> None:
-        self._source_id = source_id
+    def __init__(self, source: Source, pace: Pace) -> None:
+        self._source = source
         self._pace = pace
         self._tracker = Tracker()
         self._drafts: dict[Track, Draft] = {}
@@ -36,18 +39,26 @@ class Cascade:
         self._latest: Frame | None = None
         self._looked: Frame | None = None
         self._detected: Frame | None = None
+        self._haste = 1
         self._moved = False  # since the last detection
 
     def take_tracklets(self) -> list[Tracklet]:
         ready, self._ready = self._ready, []
         return ready
 
-    def watch(self, frames: Iterable[Frame]) -> Steps:
+    def recall(self, frames: Iterable[Frame]) -> None:
+        """After a checkpoint, takes back the pixels of the last frame."""
         for frame in frames:
-            if self._latest and frame.shape != self._latest.shape:
-                yield from self.finish()  # boxes of one frame size mean nothing in another
+            if self._latest:
+                self._latest.recall(frame)
+
+    def watch(self, frames: Iterable[Frame], *, hurry: bool = False) -> Steps:
+        self._haste = _HASTE if hurry else 1
+        for frame in frames:
+            if self._latest and self._is_break(self._latest, frame):
+                yield from self.finish()
             self._latest = frame
-            if not self._looked or _elapsed(self._looked, frame) >= self._pace.look_seconds:
+            if not self._looked or _elapsed(self._looked, frame) >= self._haste * self._pace.look_seconds:
                 yield from self._look(frame, last=False)
 
     def finish(self) -> Steps:
@@ -59,6 +70,10 @@ class Cascade:
         self._tracker, self._drafts = Tracker(), {}
         self._latest = self._looked = self._detected = None
 
+    def _is_break(self, earlier: Frame, frame: Frame) -> bool:
+        """Boxes of one frame size mean nothing in another, nor do they after a gap in live video."""
+        return frame.shape != earlier.shape or (self._source.live and _elapsed(earlier, frame) > _GAP_SECONDS)
+
     def _look(self, frame: Frame, *, last: bool) -> Steps:
         due = True
         if self._looked and self._detected:
@@ -67,7 +82,7 @@ class Cascade:
                 self._follow(self._looked, frame)
             unsure = self._moved or any(1 in (track.hits, track.misses) for track in self._drafts)
             wait = self._pace.detect_seconds if unsure else self._pace.audit_seconds
-            due = (last and self._moved) or _elapsed(self._detected, frame) >= wait
+            due = (last and self._moved) or _elapsed(self._detected, frame) >= self._haste * wait
         self._looked = frame
         if due:
             self._observe(frame, (yield frame.picture))
@@ -93,7 +108,7 @@ class Cascade:
         for seen in self._tracker.update(frame, found):
             if seen.track not in self._drafts:
                 self._drafts[seen.track] = Draft(
-                    self._source_id, frame, len(self._drafts) - known, seen.track.kind
+                    self._source, frame, len(self._drafts) - known, seen.track.kind
                 )
             self._drafts[seen.track].see(frame, seen)
 

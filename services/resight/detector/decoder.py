@@ -31,6 +31,20 @@ class Decoder:
         self._packet_times: deque[int] = deque()
         self._scalers: defaultdict[str, VideoReformatter] = defaultdict(VideoReformatter)
 
+    def __getstate__(self) -> tuple[bool, int, int]:
+        """A checkpoint keeps only the counts. `replay` brings FFmpeg back to where it was."""
+        return self._decoded_any, self.damaged, self._number
+
+    def __setstate__(self, counts: tuple[bool, int, int]) -> None:
+        Decoder.__init__(self)
+        self._decoded_any, self.damaged, self._number = counts
+
+    def replay(self, chunk: FrameChunk) -> Iterator[Frame]:
+        """Decodes a chunk that has been counted already."""
+        counts = self.__getstate__()
+        yield from self.decode(chunk)
+        self._decoded_any, self.damaged, self._number = counts
+
     @property
     def frames(self) -> int:
         """The last frame's number, or 0 if none could be decoded."""

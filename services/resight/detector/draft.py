@@ -6,7 +6,7 @@ from resight.boxes import Floats
 from resight.detector.frame import Frame
 from resight.detector.tracker import Observation
 from resight.detector.views import BestViews
-from resight.v1.topics_pb2 import Tracklet
+from resight.v1.topics_pb2 import Source, Tracklet
 from resight.v1.types_pb2 import PathPoint
 from resight.wire import SECOND, pack_box, pack_kind
 
@@ -15,15 +15,18 @@ _CLEAR_GLIMPSE = 0.97  # a lone detection with this score, and overlapping nobod
 
 
 class Draft:
-    def __init__(self, source_id: str, frame: Frame, place: int, kind: str) -> None:
+    def __init__(self, source: Source, frame: Frame, place: int, kind: str) -> None:
         """`place` is its rank among the tracklets that start in this frame."""
         self._views = BestViews()
         self._path: list[PathPoint] = []
         self._box: Floats
         self._believed = False
         self._due_ns = frame.time_ns
+        first = (
+            frame.time_ns if source.live else frame.number
+        )  # live frames are counted anew after each break
         self._head = Tracklet(
-            id=hashlib.sha256(f"{source_id} {frame.number} {place}".encode()).hexdigest()[:32],
+            id=hashlib.sha256(f"{source.id} {first} {place}".encode()).hexdigest()[:32],
             kind=pack_kind(kind),
             first_frame=frame.number,
             first_seen_ns=frame.time_ns,

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.pictures import Picture, encode_jpeg
+from resight.pictures import Picture, encode_jpeg, resize
 
 Grey = NDArray[np.uint8]
+Render = Callable[[tuple[int, int], str], Picture]
 
 _GREY_PIXELS = 512 * 384
 _SCENE_SIDE = 640
@@ -21,21 +22,33 @@ class Frame:
         number: int,
         time_ns: int,
         shape: tuple[int, int],
-        render: Callable[[tuple[int, int], str], Picture],
+        render: Render,
     ) -> None:
         """`render` draws the upright frame at a height and width, in FFmpeg's "rgb24" or "gray"."""
         self.number = number
         self.time_ns = time_ns
         self.shape = shape
-        self._render = render
+        self._render: Render | None = render
+
+    def __getstate__(self) -> dict[str, object]:
+        """A checkpoint keeps only the grey copy, and the rest comes back by `recall`."""
+        kept = {name: getattr(self, name) for name in ("number", "time_ns", "shape", "grey")}
+        return {**kept, "_render": None}
+
+    def recall(self, decoded_again: Frame) -> None:
+        if decoded_again.time_ns == self.time_ns:
+            self._render = decoded_again._render
 
     @cached_property
     def picture(self) -> Picture:
+        if self._render is None:  # its packets had expired
+            return resize(self.grey[..., None].repeat(3, 2), height=self.shape[0], width=self.shape[1])
         return self._render(self.shape, "rgb24")
 
     @cached_property
     def grey(self) -> Grey:
         """Reduced, for measuring motion."""
+        assert self._render is not None
         height, width = self.shape
         scale = min(1.0, (_GREY_PIXELS / (height * width)) ** 0.5)
         return self._render((max(1, round(height * scale)), max(1, round(width * scale))), "gray")

@@ -2,24 +2,21 @@
 
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resight.boxes import cut
-from resight.embedded.query import choose_subject, subjects_of
-from resight.errors import InputError
+from resight.embedded.answers import answer_detect, answer_embed, resolve_query
 from resight.inference.bundle import Bundle
 from resight.inference.catalog import find_bundle
-from resight.inference.detection import DetectionModel, Detections
+from resight.inference.detection import DetectionModel
 from resight.inference.models import Models
-from resight.matcher.gallery import Gallery, Probe
+from resight.matcher.gallery import Gallery
 from resight.matcher.spaces import embedders_for
-from resight.pictures import Picture, decode_picture
+from resight.registry.cameras import Cameras
+from resight.registry.store import GalleryStore
 from resight.v1 import detector_pb2, embedder_pb2, matcher_pb2
-from resight.v1.types_pb2 import Embedding
-from resight.vocabulary import DEFAULT_DETECTOR, DEFAULT_TOP, KINDS, MAX_CROPS, MAX_TOP, Kind, Precision
-from resight.wire import unpack_box, unpack_kind
+from resight.vocabulary import DEFAULT_DETECTOR, DEFAULT_TOP, Kind, Precision
 
 if TYPE_CHECKING:
     from resight.bus.queues import Stage
@@ -28,7 +25,7 @@ if TYPE_CHECKING:
     from resight.v1.topics_pb2 import FrameEvent
 
 
-class EmbeddedBackend:
+class EmbeddedBackend(Cameras):
     """Models, and the libraries that only indexing needs, load on first use: a search should not wait."""
 
     def __init__(
@@ -40,6 +37,7 @@ class EmbeddedBackend:
         device: str = "cpu",
         precision: Precision | None = None,
     ) -> None:
+        super().__init__(GalleryStore(folder))
         self._folder = folder
         self._gallery = Gallery(folder)
         self._models = Models(device, precision)
@@ -55,24 +53,13 @@ class EmbeddedBackend:
             self._models.embedder(bundle)
 
     def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
-        if request.top > MAX_TOP:
-            raise InputError(f"A search returns at most {MAX_TOP} matches, not {request.top}.")
-        incomplete = self._gallery.check(request.filter)
-        picture, bundles = decode_picture(request.picture, name="The query"), self._embedders()
-
-        def detect(picture: Picture) -> Detections:
-            with ThreadPoolExecutor(1) as pool:  # on a cold start, the two engines load side by side
-                pool.submit(self._models.embedder, bundles["person"])
-                return self._detection_model().detect([picture])[0]
-
-        subject = choose_subject(picture, request, detect)
-        crop = cut(picture, unpack_box(subject.box))
-        vectors, probes = {}, {}
-        for kind in [unpack_kind(subject.kind)] if subject.kind else KINDS:
-            model = self._models.embedder(bundles[kind])
-            if model.space not in vectors:
-                vectors[model.space] = model.embed([crop])[0]
-            probes[kind] = Probe(model.space, vectors[model.space], bundles[kind].manifest.thresholds[kind])
+        incomplete = self._gallery.check(request.filter, live=self.names())
+        subject, probes = resolve_query(
+            self._models,
+            self._embedders(),
+            lambda picture: self._detection_model().detect([picture])[0],
+            request,
+        )
         matches = self._gallery.nearest(
             probes,
             request.filter,
@@ -85,7 +72,7 @@ class EmbeddedBackend:
     def list_sightings(
         self, request: matcher_pb2.ListSightingsRequest
     ) -> Iterator[matcher_pb2.ListSightingsResponse]:
-        self._gallery.check(request.filter)
+        self._gallery.check(request.filter, live=self.names())
         for record in self._gallery.sightings(request.filter, with_paths=request.with_paths):
             yield matcher_pb2.ListSightingsResponse(sighting=record)
 
@@ -95,23 +82,25 @@ class EmbeddedBackend:
         return matcher_pb2.ListRecordingsResponse(recordings=self._gallery.recordings())
 
     def detect(self, request: detector_pb2.DetectRequest) -> detector_pb2.DetectResponse:
-        picture = decode_picture(request.picture)
-        return detector_pb2.DetectResponse(subjects=subjects_of(self._detection_model().detect([picture])[0]))
+        return answer_detect(self._detection_model(), request)
 
     def embed(self, request: embedder_pb2.EmbedRequest) -> embedder_pb2.EmbedResponse:
-        if not 1 <= len(request.crops) <= MAX_CROPS:
-            raise InputError(f"A request holds 1 to {MAX_CROPS} crops, not {len(request.crops)}.")
-        model = self._models.embedder(
-            self._embedders()[unpack_kind(request.kind) if request.kind else "person"]
-        )
-        vectors = model.embed(
-            decode_picture(crop, name=f"Crop {n}") for n, crop in enumerate(request.crops, 1)
-        )
-        return embedder_pb2.EmbedResponse(
-            embeddings=[Embedding(space=model.space, vector=vector) for vector in vectors.tolist()]
-        )
+        return answer_embed(self._models, self._embedders(), request)
 
     def upload(self, events: Iterator[FrameEvent]) -> UploadResponse:
+        return self._started_indexer().upload(events)
+
+    def following_cameras(self) -> AbstractContextManager[None]:
+        """Reads the gallery's live cameras until the block ends."""
+        from resight.embedded.live import following
+
+        return following(self._store, lambda event: self._started_indexer().put_live(event))
+
+    def close(self) -> None:
+        if self._indexer:
+            self._indexer.close()
+
+    def _started_indexer(self) -> Indexer:
         from resight.embedded.indexer import Indexer
 
         with self._starting:
@@ -120,11 +109,7 @@ class EmbeddedBackend:
                 self._indexer = Indexer(
                     self._folder, self._stages, detector=detector, chosen=bool(self._detector)
                 )
-        return self._indexer.upload(events)
-
-    def close(self) -> None:
-        if self._indexer:
-            self._indexer.close()
+            return self._indexer
 
     def _stages(self) -> list[Stage]:
         from resight.detector.cascade import Pace

@@ -1,9 +1,8 @@
 """Takes recordings through the detector, the embedder and the matcher."""
 
 import logging
-import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from itertools import chain
 from pathlib import Path
@@ -12,12 +11,10 @@ from filelock import FileLock, Timeout
 
 from resight.bus.queues import Line, Stage
 from resight.errors import InputError, ResightError
-from resight.matcher.stage import begin_epoch, indexed
-from resight.names import check_name
-from resight.times import TIMES_NS
+from resight.matcher.attempts import begin_epoch, latest_attempt
+from resight.uploads import already_indexed, checked_source, relay
 from resight.v1.ingest_pb2 import UploadResponse
-from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Source, SourceEnd
-from resight.wire import FORMAT_VERSION
+from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Source
 
 log = logging.getLogger(__name__)
 
@@ -42,18 +39,21 @@ class Indexer:
 
     def upload(self, events: Iterator[FrameEvent]) -> UploadResponse:
         first = next(events, FrameEvent())
-        source = _checked_source(first)
+        source = checked_source(first)
         if self._chosen:
             source.choices["detector"] = self._detector
-        if not (held := indexed(self._folder, source)):
-            line = self._running_line()
-            with self._turn(line, source):
-                # Another thread or process may have had its turn at the same recording.
-                if not (held := indexed(self._folder, source)):
-                    source.choices["detector"] = self._detector
-                    return self._index(line, source, chain([first], events))
-        held.already_indexed = True
-        return held
+        if held := already_indexed(source, latest_attempt(self._folder, source.id)):
+            return held
+        line = self._running_line()
+        with self._turn(line, source):
+            # Another thread or process may have had its turn at the same recording.
+            if held := already_indexed(source, latest_attempt(self._folder, source.id)):
+                return held
+            source.choices["detector"] = self._detector
+            return self._index(line, source, chain([first], events))
+
+    def put_live(self, event: FrameEvent) -> None:
+        self._running_line().put(event)
 
     def close(self) -> None:
         with self._starting:
@@ -88,35 +88,11 @@ class Indexer:
     def _index(self, line: Line, source: Source, events: Iterator[FrameEvent]) -> UploadResponse:
         source.epoch = begin_epoch(self._folder, source)
         ended = self._ended[source.id] = threading.Event()
-        end = SourceEnd(abandoned=True)
         try:
-            for event in events:
-                if event.HasField("end"):
-                    end = event.end
-                    break
-                _check_times(packet.capture_time_ns for packet in event.chunk.packets)
-                line.put(FrameEvent(format_version=FORMAT_VERSION, source=source, chunk=event.chunk))
-        finally:  # even after a failed read, so that the stages let go of the source
-            line.put(FrameEvent(format_version=FORMAT_VERSION, source=source, end=end))
+            relay(source, events, line.put)
+        finally:
             line.wait_for(ended)
-        if end.abandoned:
-            raise InputError(f"The upload of {source.name} stopped before its end; send it again.")
-        if result := indexed(self._folder, source):
-            return result
-        raise InputError(f"No frame of {source.name} could be decoded.")
-
-
-def _checked_source(event: FrameEvent) -> Source:
-    if event.format_version != FORMAT_VERSION:
-        raise InputError(f"An upload must start with an event of format_version {FORMAT_VERSION}.")
-    if not re.fullmatch(r"[0-9a-f]{16,64}", event.source.id):
-        raise InputError("A source's id must be 16 to 64 lower-case hexadecimal digits.")
-    check_name(event.source.camera, of="camera")
-    check_name(event.source.name, of="recording")
-    _check_times([event.source.start_time_ns])
-    return event.source
-
-
-def _check_times(times_ns: Iterable[int]) -> None:
-    if any(time_ns not in TIMES_NS for time_ns in times_ns):
-        raise InputError("A recording's times must lie between the years 1900 and 2199.")
+        attempt = latest_attempt(self._folder, source.id)
+        if attempt.failure:
+            raise InputError(attempt.failure)
+        return attempt.result

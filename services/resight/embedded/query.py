@@ -42,7 +42,7 @@ def choose_subject(
     filling = found[areas(found.boxes) >= _FILLED * height * width]
     if len(filling):  # the detector's idea of the kind is not imposed: it sees too little of a crop
         return types_pb2.Subject(kind=kind, box=whole, score=filling.scores[0])
-    subjects = subjects_of(found)
+    subjects = subjects_of(found[found.confident])
     if len(subjects) > 1:
         raise AmbiguousPictureError([Subject.unpack(subject) for subject in subjects])
     if subjects:
@@ -70,8 +70,7 @@ def _from_further_away(picture: Picture, detect: Callable[[Picture], Detections]
 
 
 def subjects_of(found: Detections) -> list[types_pb2.Subject]:
-    """The confident detections, from left to right."""
-    found = found[found.confident]
+    """From left to right."""
     return [
         types_pb2.Subject(kind=pack_kind(found.kinds[n]), box=pack_box(found.boxes[n]), score=found.scores[n])
         for n in np.argsort(centres(found.boxes)[:, 0])

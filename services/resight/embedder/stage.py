@@ -11,6 +11,8 @@ from resight.v1.topics_pb2 import SightingEvent, Tracklet, TrackletEvent
 from resight.vocabulary import Kind
 from resight.wire import FORMAT_VERSION, unpack_kind
 
+_REMEMBERED = 4096
+
 
 class EmbedderStage:
     """A sighting's vector is the mean of its views'. A view is embedded once, not once a revision."""
@@ -24,8 +26,12 @@ class EmbedderStage:
         results = []
         for event in events:
             result = SightingEvent(format_version=FORMAT_VERSION, source=event.source)
+            if event.HasField("mark"):
+                result.mark.CopyFrom(event.mark)
             if event.HasField("end"):
                 result.end.CopyFrom(event.end)
+            elif event.HasField("rewind"):
+                result.rewind.CopyFrom(event.rewind)
             else:
                 tracklet, known = event.tracklet, self._known[event.tracklet.id]
                 result.sighting.tracklet.CopyFrom(tracklet)
@@ -38,6 +44,8 @@ class EmbedderStage:
             known = self._known.pop(tracklet.id)
             if not tracklet.closed:
                 self._known[tracklet.id] = {view.crop_jpeg: known[view.crop_jpeg] for view in tracklet.views}
+        while len(self._known) > _REMEMBERED:  # some never close here: retracted, or moved elsewhere
+            del self._known[next(iter(self._known))]
         return results
 
     def _embed_new_views(self, tracklets: list[Tracklet]) -> None:

@@ -10,20 +10,19 @@ from functools import partial
 from pathlib import Path
 
 from resight.errors import InputError, describe_os_error
+from resight.ingest.chunks import chunks_of
 from resight.ingest.folder import FolderReader
 from resight.ingest.reader import DEFAULT_FPS, Compressed, Reader
 from resight.ingest.video import VideoReader
 from resight.names import printable
 from resight.pictures import files_in, pictures_in
 from resight.times import local_text, to_nanoseconds
-from resight.v1.topics_pb2 import FrameChunk, FrameEvent, Source, SourceEnd
-from resight.wire import FORMAT_VERSION, SECOND
+from resight.v1.topics_pb2 import FrameEvent, Source, SourceEnd
+from resight.wire import FORMAT_VERSION
 
 log = logging.getLogger(__name__)
 
 _FRAMES_BESIDE_A_VIDEO = 10  # fewer are snapshots
-_CHUNK_SECONDS = 0.25
-_CHUNK_BYTES = 1 << 19
 _VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob"),
     *(".wmv", ".asf", ".flv", ".3gp", ".ogv", ".mxf", ".dav", ".h264", ".264", ".h265", ".265", ".hevc"),
@@ -90,17 +89,8 @@ class Recording:
 
     def events(self) -> Iterator[FrameEvent]:
         event = partial(FrameEvent, format_version=FORMAT_VERSION, source=self.source)
-        chunk, began, size = FrameChunk(codec=self._reader.codec), 0.0, 0
-        for packet in self._packets():
-            size += len(packet.data)
-            full = packet.seconds - began >= _CHUNK_SECONDS or size > _CHUNK_BYTES
-            if chunk.packets and (packet.keyframe or full):
-                yield event(chunk=chunk)
-                chunk = FrameChunk(codec=self._reader.codec if packet.keyframe else None)
-                began, size = packet.seconds, len(packet.data)
-            time_ns = self.source.start_time_ns + round(packet.seconds * SECOND)
-            chunk.packets.add(data=packet.data, capture_time_ns=time_ns, hidden=packet.hidden)
-        yield event(chunk=chunk)
+        for chunk in chunks_of(self._packets(), self._reader.codec, self.source.start_time_ns):
+            yield event(chunk=chunk)
         yield event(end=SourceEnd(damaged=self._reader.damaged))
 
     def _packets(self) -> Iterator[Compressed]:

@@ -38,19 +38,9 @@ class VideoReader:
             self.created = _creation_time({**stream.metadata, **container.metadata})
             seconds = (container.duration or 0) / av.time_base
             self.expected_frames = stream.frames or round(seconds * (self.declared_fps or 0)) or None
-            context = stream.cctx
-            self.codec = Codec(
-                name=context.name,
-                extradata=context.extradata,
-                width=context.width,
-                height=context.height,
-                pixel_format=context.pix_fmt,
-                tag=context.codec_tag.encode("latin-1", "replace"),
-                bits_per_coded_sample=context.bits_per_coded_sample,
-                quarter_turns=round(first.rotation / 90) % 4,
-                pixel_aspect=float(stream.sample_aspect_ratio or 0),
-                times_in_packet_order=not self.has_timestamps,
-            )
+            self.codec = codec_of(stream)
+            self.codec.quarter_turns = round(first.rotation / 90) % 4
+            self.codec.times_in_packet_order = not self.has_timestamps
 
     def packets(self, fps: float) -> Iterator[Compressed]:
         with self._open() as container:
@@ -116,6 +106,20 @@ class VideoReader:
         # For a bare stream FFmpeg's own figure is a default; only the codec's headers can declare one.
         bare = not (self.has_timestamps or self._counts_frames)
         return float((stream.cctx.framerate if bare else stream.guessed_rate) or 0) or None
+
+
+def codec_of(stream: VideoStream) -> Codec:
+    context = stream.cctx
+    return Codec(
+        name=context.name,
+        extradata=context.extradata,
+        width=context.width,
+        height=context.height,
+        pixel_format=context.pix_fmt,
+        tag=context.codec_tag.encode("latin-1", "replace"),
+        bits_per_coded_sample=context.bits_per_coded_sample,
+        pixel_aspect=float(stream.sample_aspect_ratio or 0),
+    )
 
 
 def _creation_time(metadata: dict[str, str]) -> datetime | None:

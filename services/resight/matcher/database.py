@@ -27,7 +27,10 @@ _TABLES = (
         epoch INTEGER NOT NULL,
         complete INTEGER NOT NULL DEFAULT 0,
         frames INTEGER NOT NULL DEFAULT 0,
-        damaged INTEGER NOT NULL DEFAULT 0
+        damaged INTEGER NOT NULL DEFAULT 0,
+        failure TEXT NOT NULL DEFAULT '',
+        undecodable INTEGER NOT NULL DEFAULT 0,  -- if so, only its sender hears of it
+        live INTEGER NOT NULL DEFAULT 0
     )""",
     """CREATE TABLE sightings (
         key INTEGER PRIMARY KEY,
@@ -41,7 +44,11 @@ _TABLES = (
         last_seen_ns INTEGER NOT NULL,
         record BLOB NOT NULL,  -- resight.v1.SightingRecord
         space TEXT NOT NULL,
-        vector BLOB NOT NULL  -- little-endian float32
+        vector BLOB NOT NULL,  -- little-endian float32
+        closed INTEGER NOT NULL,
+        lane TEXT NOT NULL,  -- these three are a resight.v1.Mark
+        generation INTEGER NOT NULL,
+        sequence INTEGER NOT NULL
     )""",
     "CREATE INDEX sightings_by_recording ON sightings (recording, first_seen_ns)",
     "CREATE INDEX sightings_by_camera ON sightings (camera, last_seen_ns)",
@@ -50,10 +57,30 @@ _TABLES = (
         tracklet BLOB NOT NULL  -- resight.v1.Tracklet: the latest revision, without its path
     )""",
     """CREATE TABLE paths (
-        sighting INTEGER NOT NULL REFERENCES sightings ON DELETE CASCADE,
+        sighting TEXT NOT NULL,  -- its id: from a compacted topic, a path arrives before its sighting
+        epoch INTEGER NOT NULL,
         revision INTEGER NOT NULL,
+        recording TEXT NOT NULL REFERENCES recordings,
+        lane TEXT NOT NULL,
+        generation INTEGER NOT NULL,
+        sequence INTEGER NOT NULL,
         stretch BLOB NOT NULL,  -- resight.v1.Tracklet: one revision's path alone
-        PRIMARY KEY (sighting, revision)
+        PRIMARY KEY (sighting, epoch, revision)
+    )""",
+    "CREATE INDEX paths_by_recording ON paths (recording, epoch)",
+    "CREATE INDEX paths_by_mark ON paths (lane, sequence) WHERE lane != ''",
+    "CREATE INDEX sightings_by_mark ON sightings (lane, sequence) WHERE lane != ''",
+    """CREATE TABLE rewinds (
+        lane TEXT NOT NULL,
+        generation INTEGER NOT NULL,
+        sequence INTEGER NOT NULL,
+        PRIMARY KEY (lane, generation)
+    )""",
+    """CREATE TABLE registry (  -- live cameras; in a cluster, how far the topic has been read
+        section TEXT NOT NULL,
+        key TEXT NOT NULL,
+        value BLOB NOT NULL,
+        PRIMARY KEY (section, key)
     )""",
 )
 
@@ -74,7 +101,7 @@ def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connec
         if stored and not os.access(folder, os.W_OK) and not Path(f"{path}-wal").exists():
             address += "?immutable=1"  # nobody is writing, and SQLite could not make its side files here
         # A generator may be resumed by another thread than the one that started it.
-        opened = sqlite3.connect(address, _BUSY_SECONDS, check_same_thread=False, uri=True)
+        opened = sqlite3.connect(address, timeout=_BUSY_SECONDS, check_same_thread=False, uri=True)
         with closing(opened) as database, database:
             database.row_factory = sqlite3.Row
             if not stored:

@@ -3,7 +3,7 @@
 import heapq
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,32 +36,39 @@ class Gallery:
 
     def recordings(self) -> list[Recording]:
         with transaction(self._folder) as database:
-            rows = database.execute(f"{RECORDINGS} ORDER BY camera, start_ns, id").fetchall()
+            rows = database.execute(
+                f"{RECORDINGS} WHERE NOT undecodable ORDER BY camera, start_ns, id"
+            ).fetchall()
         recordings = []
         for row in rows:
             fields = ("id", "camera", "name", "frames", "sightings")
-            recording = Recording(**{field: row[field] for field in fields}, complete=bool(row["complete"]))
+            recording = Recording(
+                **{field: row[field] for field in fields},
+                complete=bool(row["complete"]),
+                live=bool(row["live"]),
+            )
             recording.start.FromNanoseconds(row["start_ns"])
             recordings.append(recording)
         return recordings
 
-    def check(self, filter: Filter) -> list[str]:
-        """Refuses a question whose empty answer would mislead. Returns the names of unfinished recordings."""
+    def survey(self, filter: Filter) -> tuple[set[str], list[str]]:
+        """Every camera, and the names of unfinished recordings in those of the filter."""
         with transaction(self._folder) as database:
-            cameras = [
-                row[0] for row in database.execute("SELECT DISTINCT camera FROM recordings ORDER BY 1")
-            ]
-            unfinished = database.execute("SELECT camera, name FROM recordings WHERE NOT complete").fetchall()
-        if not cameras:
-            state = "is empty" if self._folder.exists() else "is empty (there is no such folder)"
-            raise ResightError(f"The gallery {self._folder} {state}; add videos with `resight index`.")
-        if unknown := sorted(set(filter.cameras) - set(cameras)):
-            known = ", ".join(cameras[:_CAMERAS_NAMED]) + (", ..." if len(cameras) > _CAMERAS_NAMED else "")
-            raise InputError(f"There is no camera {unknown[0][:80]!r}; the gallery has {known}.")
-        both = filter.HasField("since") and filter.HasField("until")
-        if both and filter.since.ToNanoseconds() > filter.until.ToNanoseconds():
-            raise InputError("No time can pass the filter, because `since` is later than `until`.")
-        return [name for camera, name in unfinished if not filter.cameras or camera in filter.cameras]
+            cameras = database.execute(
+                "SELECT DISTINCT camera FROM recordings WHERE NOT undecodable"
+            ).fetchall()
+            unfinished = database.execute(
+                "SELECT camera, name FROM recordings WHERE NOT (complete OR live OR undecodable)"
+            ).fetchall()
+        names = [name for camera, name in unfinished if not filter.cameras or camera in filter.cameras]
+        return {camera for (camera,) in cameras}, names
+
+    def check(self, filter: Filter, *, live: Iterable[str] = ()) -> list[str]:
+        """Returns the names of unfinished recordings. `live` cameras count even before they see anyone."""
+        cameras, unfinished = self.survey(filter)
+        missing = "" if self._folder.exists() else " (there is no such folder)"
+        check_filter(filter, cameras.union(live), empty=f"The gallery {self._folder} is empty{missing}")
+        return unfinished
 
     def sightings(self, filter: Filter, *, with_paths: bool) -> Iterator[SightingRecord]:
         where, values = _conditions(filter)
@@ -111,6 +118,23 @@ class Gallery:
             ]
 
 
+def check_filter(filter: Filter, cameras: set[str] | None, *, empty: str) -> None:
+    """Refuses a question whose empty answer would mislead. `cameras` is None if they are not all known."""
+    if cameras is not None:
+        if not cameras:
+            raise ResightError(f"{empty}; add videos with `resight index`.")
+        if unknown := sorted(set(filter.cameras) - cameras):
+            known = ", ".join(sorted(cameras)[:_CAMERAS_NAMED]) + (
+                ", ..." if len(cameras) > _CAMERAS_NAMED else ""
+            )
+            raise InputError(f"There is no camera {unknown[0][:80]!r}; the gallery has {known}.")
+    if filter.kind:
+        unpack_kind(filter.kind)
+    both = filter.HasField("since") and filter.HasField("until")
+    if both and filter.since.ToNanoseconds() > filter.until.ToNanoseconds():
+        raise InputError("No time can pass the filter, because `since` is later than `until`.")
+
+
 def _conditions(filter: Filter) -> tuple[str, list[str | int]]:
     conditions: dict[str, str | int] = {}
     if filter.kind:
@@ -127,11 +151,12 @@ def _conditions(filter: Filter) -> tuple[str, list[str | int]]:
 def _record(
     database: sqlite3.Connection, key: int, *, with_path: bool = False, with_thumbnail: bool = False
 ) -> SightingRecord:
-    (stored,) = database.execute("SELECT record FROM sightings WHERE key = ?", (key,)).fetchone()
+    stored, epoch = database.execute("SELECT record, epoch FROM sightings WHERE key = ?", (key,)).fetchone()
     record = SightingRecord.FromString(stored)
     if with_path:
         for (stretch,) in database.execute(
-            "SELECT stretch FROM paths WHERE sighting = ? ORDER BY revision", (key,)
+            "SELECT stretch FROM paths WHERE sighting = ? AND epoch = ? ORDER BY revision",
+            (record.sighting_id, epoch),
         ):
             record.path.extend(Tracklet.FromString(stretch).path)
     if with_thumbnail:

@@ -11,6 +11,11 @@ from resight.matcher.database import transaction
 from resight.vocabulary import KINDS, Kind
 
 
+def embedder_for(kind: Kind, requested: Bundle | None) -> Bundle:
+    serves = requested and kind in requested.manifest.thresholds
+    return requested if requested and serves else find_bundle(SHIPPED_EMBEDDER, "embedder")
+
+
 def embedders_for(folder: Path, requested: Bundle | None, *, settle: bool = False) -> dict[Kind, Bundle]:
     """The gallery's own, else the requested one for the kinds that it serves, else the shipped one.
 
@@ -29,7 +34,7 @@ def embedders_for(folder: Path, requested: Bundle | None, *, settle: bool = Fals
                         f"compared with those of {wanted}; leave --embedder out, or use another --data."
                     )
             else:
-                bundles[kind] = chosen = wanted or find_bundle(SHIPPED_EMBEDDER, "embedder")
+                bundles[kind] = chosen = embedder_for(kind, requested)
                 if settle:
                     _copy(chosen, folder / "embedders" / chosen.manifest.fingerprint)
                     database.execute("INSERT INTO spaces VALUES (?, ?)", (kind, chosen.manifest.fingerprint))

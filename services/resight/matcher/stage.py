@@ -1,17 +1,15 @@
 """Sighting events in; once they are safely stored, the ends of sources out."""
 
-import json
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from resight.errors import InputError
-from resight.matcher.database import RECORDINGS, transaction
-from resight.v1.ingest_pb2 import UploadResponse
+from resight.matcher.attempts import note_source
+from resight.matcher.database import transaction
 from resight.v1.matcher_pb2 import SightingRecord
-from resight.v1.topics_pb2 import Sighting, SightingEvent, Source, SourceEnd, Tracklet
+from resight.v1.topics_pb2 import Mark, Sighting, SightingEvent, Source, SourceEnd, Tracklet
 from resight.wire import SECOND, unpack_kind
 
 
@@ -24,77 +22,97 @@ class MatcherStage:
     def process(self, events: Sequence[SightingEvent]) -> list[SightingEvent]:
         with transaction(self._folder, write=True) as database:
             for event in events:
-                if event.HasField("end"):
-                    _finish(database, event.source, event.end)
-                else:
-                    _store(database, event.source, event.sighting)
+                apply(database, event)
         return [event for event in events if event.HasField("end")]
 
 
-def indexed(folder: Path, source: Source) -> UploadResponse | None:
-    """What the gallery holds of the source, if it is whole and was made with the same choices."""
-    with transaction(folder) as database:
-        row = database.execute(
-            f"{RECORDINGS} WHERE id = ? AND complete",
-            (source.id,),
-        ).fetchone()
-    if row is None or not dict(source.choices).items() <= json.loads(row["choices"]).items():
-        return None
-    return UploadResponse(frames=row["frames"], damaged=row["damaged"], sightings=row["sightings"])
+def apply(database: sqlite3.Connection, event: SightingEvent) -> None:
+    source, mark = event.source, event.mark
+    if event.HasField("rewind"):
+        _rewind(database, event.rewind)
+    elif _is_void(database, mark) or not note_source(database, source):
+        return
+    elif event.HasField("end"):
+        _finish(database, source, event.end)
+    elif event.HasField("stretch"):
+        _store_path(database, source, event.stretch, mark)
+    else:
+        _store(database, source, event.sighting, mark)
+        _store_path(database, source, event.sighting.tracklet, mark)
 
 
-def begin_epoch(folder: Path, source: Source) -> int:
-    """Marks the source as not whole. What earlier epochs stored stays searchable until this one ends."""
-    with transaction(folder, write=True) as database:
-        for (earlier,) in database.execute("SELECT choices FROM recordings WHERE id = ?", (source.id,)):
-            for name, value in json.loads(earlier).items():
-                if name not in source.choices:  # an assumption would take the place of what the user stated
-                    raise InputError(
-                        f"{source.name} was indexed with --{name} {value}; give --{name} again to redo it."
-                    )
-        (epoch,) = database.execute(
-            "INSERT INTO recordings (id, camera, name, start_ns, choices, epoch) VALUES (?, ?, ?, ?, ?, 1) "
-            "ON CONFLICT (id) DO UPDATE SET name = excluded.name, start_ns = excluded.start_ns, "
-            "choices = excluded.choices, epoch = epoch + 1, complete = 0 RETURNING epoch",
-            (source.id, source.camera, source.name, source.start_time_ns, json.dumps(dict(source.choices))),
-        ).fetchone()
-    return int(epoch)
+def _place(mark: Mark) -> tuple[str, int, int]:
+    return mark.lane, mark.generation, mark.sequence
+
+
+def _rewind(database: sqlite3.Connection, mark: Mark) -> None:
+    database.execute("INSERT OR IGNORE INTO rewinds VALUES (?, ?, ?)", _place(mark))
+    for table in ("sightings", "paths"):
+        database.execute(
+            f"DELETE FROM {table} WHERE lane != '' AND lane = ? AND generation < ? AND sequence > ?",
+            _place(mark),
+        )
+
+
+def _is_void(database: sqlite3.Connection, mark: Mark) -> bool:
+    """As is what a detector sends late, not knowing that it has been replaced."""
+    later = "SELECT 1 FROM rewinds WHERE lane = ? AND generation > ? AND sequence < ?"
+    return database.execute(later, _place(mark)).fetchone() is not None
 
 
 def _finish(database: sqlite3.Connection, source: Source, end: SourceEnd) -> None:
+    attempt, failure = (source.id, source.epoch), end.failure
+    (stored,) = database.execute(
+        "SELECT count(*) FROM sightings WHERE recording = ? AND epoch = ? AND closed", attempt
+    ).fetchone()
     if end.abandoned:
+        failure = failure or f"The upload of {source.name} stopped before its end; send it again."
+    elif not failure and stored < end.sightings:
+        failure = f"Only {stored} of the {end.sightings} sightings of {source.name} arrived; send it again."
+    if failure:
+        database.execute(
+            "UPDATE recordings SET failure = ? WHERE id = ? AND NOT complete", (failure, source.id)
+        )
         return
-    database.execute("DELETE FROM sightings WHERE recording = ? AND epoch < ?", (source.id, source.epoch))
-    if not end.frames:
-        database.execute("DELETE FROM recordings WHERE id = ? AND epoch = ?", (source.id, source.epoch))
+    for table in ("sightings", "paths"):
+        database.execute(f"DELETE FROM {table} WHERE recording = ? AND epoch < ?", attempt)
+    failure = "" if end.frames else f"No frame of {source.name} could be decoded."
     database.execute(
-        "UPDATE recordings SET complete = 1, frames = ?, damaged = ? WHERE id = ? AND epoch = ?",
-        (end.frames, end.damaged, source.id, source.epoch),
+        "UPDATE recordings SET complete = ?, undecodable = ?, failure = ?, frames = ?, damaged = ? "
+        "WHERE id = ?",
+        (not failure, bool(failure), failure, end.frames, end.damaged, source.id),
     )
 
 
-def _store(database: sqlite3.Connection, source: Source, sighting: Sighting) -> None:
+def _store(database: sqlite3.Connection, source: Source, sighting: Sighting, mark: Mark) -> None:
     tracklet = sighting.tracklet
-    database.execute("DELETE FROM sightings WHERE id = ? AND epoch < ?", (tracklet.id, source.epoch))
+    database.execute(
+        "DELETE FROM sightings WHERE id = ? AND (epoch, generation, revision) < (?, ?, ?)",
+        (tracklet.id, source.epoch, mark.generation, tracklet.revision),
+    )
     row = database.execute(
-        "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-        "ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, last_seen_ns = excluded.last_seen_ns, "
-        "record = excluded.record, space = excluded.space, vector = excluded.vector "
-        "WHERE excluded.epoch = epoch AND excluded.revision > revision RETURNING key",
+        f"INSERT INTO sightings VALUES (NULL{', ?' * 15}) ON CONFLICT (id) DO NOTHING RETURNING key",
         (
             *(tracklet.id, source.id, source.epoch, tracklet.revision, source.camera),
             *(unpack_kind(tracklet.kind), tracklet.first_seen_ns, tracklet.last_seen_ns),
             _record(source, tracklet).SerializeToString(),
             *(sighting.embedding.space, np.array(sighting.embedding.vector, "<f4").tobytes()),
+            *(tracklet.closed, *_place(mark)),
         ),
     ).fetchone()
     if row is not None:
-        stretch, pictures = Tracklet(path=tracklet.path), Tracklet()
+        pictures = Tracklet()
         pictures.CopyFrom(tracklet)
         pictures.ClearField("path")
-        database.execute("REPLACE INTO pictures VALUES (?, ?)", (row["key"], pictures.SerializeToString()))
+        database.execute("INSERT INTO pictures VALUES (?, ?)", (row["key"], pictures.SerializeToString()))
+
+
+def _store_path(database: sqlite3.Connection, source: Source, tracklet: Tracklet, mark: Mark) -> None:
+    if tracklet.path:
+        stretch = Tracklet(path=tracklet.path).SerializeToString()
         database.execute(
-            "INSERT INTO paths VALUES (?, ?, ?)", (row["key"], tracklet.revision, stretch.SerializeToString())
+            "REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (tracklet.id, source.epoch, tracklet.revision, source.id, *_place(mark), stretch),
         )
 
 
@@ -106,7 +124,7 @@ def _record(source: Source, tracklet: Tracklet) -> SightingRecord:
         kind=tracklet.kind,
         frame=best.frame,
         box=best.box,
-        offset_seconds=(best.capture_time_ns - source.start_time_ns) / SECOND,
+        offset_seconds=0 if source.live else (best.capture_time_ns - source.start_time_ns) / SECOND,
         first_frame=tracklet.first_frame,
         last_frame=tracklet.last_frame,
         recording=source.name,

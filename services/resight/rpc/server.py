@@ -1,10 +1,9 @@
 """A backend behind gRPC, with the standard health and reflection services."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from types import SimpleNamespace
 from typing import Any
 
 import grpc
@@ -12,53 +11,63 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from resight.backend import Backend
-from resight.errors import InputError, ResightError
+from resight.errors import ResightError
+from resight.names import host_and_port
 from resight.rpc.status import MESSAGE_LIMIT, as_status
-from resight.v1 import detector_pb2_grpc, embedder_pb2_grpc, ingest_pb2_grpc, matcher_pb2_grpc
+from resight.v1 import detector_pb2_grpc, embedder_pb2_grpc, ingest_pb2_grpc, matcher_pb2_grpc, shard_pb2_grpc
 
-SERVICES = tuple(f"resight.v1.{name}Service" for name in ("Ingest", "Detector", "Embedder", "Matcher"))
+_ADDERS: dict[str, Callable[[Any, grpc.Server], None]] = {
+    "resight.v1.IngestService": ingest_pb2_grpc.add_IngestServiceServicer_to_server,
+    "resight.v1.DetectorService": detector_pb2_grpc.add_DetectorServiceServicer_to_server,
+    "resight.v1.EmbedderService": embedder_pb2_grpc.add_EmbedderServiceServicer_to_server,
+    "resight.v1.MatcherService": matcher_pb2_grpc.add_MatcherServiceServicer_to_server,
+    "resight.v1.ShardService": shard_pb2_grpc.add_ShardServiceServicer_to_server,
+}
+*SERVICES, SHARD_SERVICE = _ADDERS
 
-_WORKERS = 32
-_MAX_CALLS = 256  # more are refused at once, with RESOURCE_EXHAUSTED
+# Each has a thread, so matchers that ask each other never queue. More are refused, with RESOURCE_EXHAUSTED.
+_MAX_CALLS = 256
 _GRACE_SECONDS = 2
 
 
 @contextmanager
-def serving(backend: Backend, address: str) -> Iterator[str]:
+def serving(backend: Backend, address: str, services: Sequence[str] = SERVICES) -> Iterator[str]:
     """Serves until the block ends. Yields the address, with the port filled in if 0 was asked for."""
-    parts = re.fullmatch(r"(.+):(\d{1,5})", address)
-    if not parts or int(parts[2]) > 65535:
-        raise InputError(f"{address!r} is not HOST:PORT, as in 127.0.0.1:50051.")
+    host, _ = host_and_port(address)
     # By default gRPC lets a second server share a port, and each would get some of the calls.
     options = [MESSAGE_LIMIT, ("grpc.so_reuseport", 0)]
-    server = grpc.server(ThreadPoolExecutor(_WORKERS), options=options, maximum_concurrent_rpcs=_MAX_CALLS)
-    methods: Any = SimpleNamespace(
-        Upload=_single(lambda requests: backend.upload(request.event for request in requests)),
-        Detect=_single(backend.detect),
-        Embed=_single(backend.embed),
-        Search=_single(backend.search),
-        ListSightings=_stream(backend.list_sightings),
-        ListRecordings=_single(backend.list_recordings),
-    )
-    ingest_pb2_grpc.add_IngestServiceServicer_to_server(methods, server)
-    detector_pb2_grpc.add_DetectorServiceServicer_to_server(methods, server)
-    embedder_pb2_grpc.add_EmbedderServiceServicer_to_server(methods, server)
-    matcher_pb2_grpc.add_MatcherServiceServicer_to_server(methods, server)
+    server = grpc.server(ThreadPoolExecutor(_MAX_CALLS), options=options, maximum_concurrent_rpcs=_MAX_CALLS)
+    methods: Any = _Methods(backend)
+    for service in services:
+        _ADDERS[service](methods, server)
     checks = health.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    for service in SERVICES:
+    for service in services:
         checks.set(service, health_pb2.HealthCheckResponse.SERVING)
-    reflection.enable_server_reflection([*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     try:
         port = server.add_insecure_port(address)
     except RuntimeError:
         raise ResightError(f"Cannot listen on {address}: it is in use, or not this machine's.") from None
     server.start()
     try:
-        yield f"{parts[1]}:{port}"
+        yield f"{host}:{port}"
     finally:
         checks.enter_graceful_shutdown()
         server.stop(_GRACE_SECONDS).wait()
+
+
+class _Methods:
+    """The call `ListCameras` is the backend's `list_cameras`, and so on."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def __getattr__(self, call: str) -> Callable[[Any, grpc.ServicerContext], Any]:
+        method = getattr(self._backend, re.sub(r"\B(?=[A-Z])", "_", call).lower())
+        if call == "Upload":
+            return _single(lambda requests: method(request.event for request in requests))
+        return _stream(method) if call in ("ListSightings", "ReadSightings") else _single(method)
 
 
 def _single(method: Callable[[Any], Any]) -> Callable[[Any, grpc.ServicerContext], Any]:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from resight.v1 import types_pb2 as resight_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19resight/v1/detector.proto\x12\nresight.v1\x1a\x16resight/v1/types.proto\" \n\rDetectRequest\x12\x0f\n\x07picture\x18\x01 \x01(\x0c\"7\n\x0e\x44\x65tectResponse\x12%\n\x08subjects\x18\x01 \x03(\x0b\x32\x13.resight.v1.Subject2R\n\x0f\x44\x65tectorService\x12?\n\x06\x44\x65tect\x12\x19.resight.v1.DetectRequest\x1a\x1a.resight.v1.DetectResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19resight/v1/detector.proto\x12\nresight.v1\x1a\x16resight/v1/types.proto\"7\n\rDetectRequest\x12\x0f\n\x07picture\x18\x01 \x01(\x0c\x12\x15\n\rwith_doubtful\x18\x02 \x01(\x08\"^\n\x0e\x44\x65tectResponse\x12%\n\x08subjects\x18\x01 \x03(\x0b\x32\x13.resight.v1.Subject\x12%\n\x08\x64oubtful\x18\x02 \x03(\x0b\x32\x13.resight.v1.Subject2R\n\x0f\x44\x65tectorService\x12?\n\x06\x44\x65tect\x12\x19.resight.v1.DetectRequest\x1a\x1a.resight.v1.DetectResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,9 +33,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'resight.v1.detector_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DETECTREQUEST']._serialized_start=65
-  _globals['_DETECTREQUEST']._serialized_end=97
-  _globals['_DETECTRESPONSE']._serialized_start=99
-  _globals['_DETECTRESPONSE']._serialized_end=154
-  _globals['_DETECTORSERVICE']._serialized_start=156
-  _globals['_DETECTORSERVICE']._serialized_end=238
+  _globals['_DETECTREQUEST']._serialized_end=120
+  _globals['_DETECTRESPONSE']._serialized_start=122
+  _globals['_DETECTRESPONSE']._serialized_end=216
+  _globals['_DETECTORSERVICE']._serialized_start=218
+  _globals['_DETECTORSERVICE']._serialized_end=300
 # @@protoc_insertion_point(module_scope)

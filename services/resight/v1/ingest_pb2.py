@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from resight.v1 import topics_pb2 as resight_dot_v1_dot_topics__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17resight/v1/ingest.proto\x12\nresight.v1\x1a\x17resight/v1/topics.proto\"6\n\rUploadRequest\x12%\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x16.resight.v1.FrameEvent\"]\n\x0eUploadResponse\x12\x17\n\x0f\x61lready_indexed\x18\x01 \x01(\x08\x12\x0e\n\x06\x66rames\x18\x02 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x03 \x01(\x03\x12\x11\n\tsightings\x18\x04 \x01(\x03\x32R\n\rIngestService\x12\x41\n\x06Upload\x12\x19.resight.v1.UploadRequest\x1a\x1a.resight.v1.UploadResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17resight/v1/ingest.proto\x12\nresight.v1\x1a\x17resight/v1/topics.proto\"6\n\rUploadRequest\x12%\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x16.resight.v1.FrameEvent\"]\n\x0eUploadResponse\x12\x17\n\x0f\x61lready_indexed\x18\x01 \x01(\x08\x12\x0e\n\x06\x66rames\x18\x02 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x03 \x01(\x03\x12\x11\n\tsightings\x18\x04 \x01(\x03\"-\n\x10\x41\x64\x64\x43\x61meraRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"\x13\n\x11\x41\x64\x64\x43\x61meraResponse\"\x14\n\x12ListCamerasRequest\":\n\x13ListCamerasResponse\x12#\n\x07\x63\x61meras\x18\x01 \x03(\x0b\x32\x12.resight.v1.Camera\"H\n\x06\x43\x61mera\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12\x0f\n\x07healthy\x18\x03 \x01(\x08\x12\x0f\n\x07problem\x18\x04 \x01(\t\"#\n\x13RemoveCameraRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14RemoveCameraResponse2\xbf\x02\n\rIngestService\x12\x41\n\x06Upload\x12\x19.resight.v1.UploadRequest\x1a\x1a.resight.v1.UploadResponse(\x01\x12H\n\tAddCamera\x12\x1c.resight.v1.AddCameraRequest\x1a\x1d.resight.v1.AddCameraResponse\x12N\n\x0bListCameras\x12\x1e.resight.v1.ListCamerasRequest\x1a\x1f.resight.v1.ListCamerasResponse\x12Q\n\x0cRemoveCamera\x12\x1f.resight.v1.RemoveCameraRequest\x1a .resight.v1.RemoveCameraResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,6 +36,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADREQUEST']._serialized_end=118
   _globals['_UPLOADRESPONSE']._serialized_start=120
   _globals['_UPLOADRESPONSE']._serialized_end=213
-  _globals['_INGESTSERVICE']._serialized_start=215
-  _globals['_INGESTSERVICE']._serialized_end=297
+  _globals['_ADDCAMERAREQUEST']._serialized_start=215
+  _globals['_ADDCAMERAREQUEST']._serialized_end=260
+  _globals['_ADDCAMERARESPONSE']._serialized_start=262
+  _globals['_ADDCAMERARESPONSE']._serialized_end=281
+  _globals['_LISTCAMERASREQUEST']._serialized_start=283
+  _globals['_LISTCAMERASREQUEST']._serialized_end=303
+  _globals['_LISTCAMERASRESPONSE']._serialized_start=305
+  _globals['_LISTCAMERASRESPONSE']._serialized_end=363
+  _globals['_CAMERA']._serialized_start=365
+  _globals['_CAMERA']._serialized_end=437
+  _globals['_REMOVECAMERAREQUEST']._serialized_start=439
+  _globals['_REMOVECAMERAREQUEST']._serialized_end=474
+  _globals['_REMOVECAMERARESPONSE']._serialized_start=476
+  _globals['_REMOVECAMERARESPONSE']._serialized_end=498
+  _globals['_INGESTSERVICE']._serialized_start=501
+  _globals['_INGESTSERVICE']._serialized_end=820
 # @@protoc_insertion_point(module_scope)

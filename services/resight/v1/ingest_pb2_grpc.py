@@ -39,6 +39,21 @@ class IngestServiceStub:
                 request_serializer=resight_dot_v1_dot_ingest__pb2.UploadRequest.SerializeToString,
                 response_deserializer=resight_dot_v1_dot_ingest__pb2.UploadResponse.FromString,
                 _registered_method=True)
+        self.AddCamera = channel.unary_unary(
+                '/resight.v1.IngestService/AddCamera',
+                request_serializer=resight_dot_v1_dot_ingest__pb2.AddCameraRequest.SerializeToString,
+                response_deserializer=resight_dot_v1_dot_ingest__pb2.AddCameraResponse.FromString,
+                _registered_method=True)
+        self.ListCameras = channel.unary_unary(
+                '/resight.v1.IngestService/ListCameras',
+                request_serializer=resight_dot_v1_dot_ingest__pb2.ListCamerasRequest.SerializeToString,
+                response_deserializer=resight_dot_v1_dot_ingest__pb2.ListCamerasResponse.FromString,
+                _registered_method=True)
+        self.RemoveCamera = channel.unary_unary(
+                '/resight.v1.IngestService/RemoveCamera',
+                request_serializer=resight_dot_v1_dot_ingest__pb2.RemoveCameraRequest.SerializeToString,
+                response_deserializer=resight_dot_v1_dot_ingest__pb2.RemoveCameraResponse.FromString,
+                _registered_method=True)
 
 
 class IngestServiceServicer:
@@ -52,6 +67,27 @@ class IngestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddCamera(self, request, context):
+        """Starts to follow a live camera, now and after every restart.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCameras(self, request, context):
+        """By name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveCamera(self, request, context):
+        """Stops following it. Its sightings stay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IngestServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -59,6 +95,21 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.Upload,
                     request_deserializer=resight_dot_v1_dot_ingest__pb2.UploadRequest.FromString,
                     response_serializer=resight_dot_v1_dot_ingest__pb2.UploadResponse.SerializeToString,
+            ),
+            'AddCamera': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddCamera,
+                    request_deserializer=resight_dot_v1_dot_ingest__pb2.AddCameraRequest.FromString,
+                    response_serializer=resight_dot_v1_dot_ingest__pb2.AddCameraResponse.SerializeToString,
+            ),
+            'ListCameras': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCameras,
+                    request_deserializer=resight_dot_v1_dot_ingest__pb2.ListCamerasRequest.FromString,
+                    response_serializer=resight_dot_v1_dot_ingest__pb2.ListCamerasResponse.SerializeToString,
+            ),
+            'RemoveCamera': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveCamera,
+                    request_deserializer=resight_dot_v1_dot_ingest__pb2.RemoveCameraRequest.FromString,
+                    response_serializer=resight_dot_v1_dot_ingest__pb2.RemoveCameraResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -88,6 +139,87 @@ class IngestService:
             '/resight.v1.IngestService/Upload',
             resight_dot_v1_dot_ingest__pb2.UploadRequest.SerializeToString,
             resight_dot_v1_dot_ingest__pb2.UploadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddCamera(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/resight.v1.IngestService/AddCamera',
+            resight_dot_v1_dot_ingest__pb2.AddCameraRequest.SerializeToString,
+            resight_dot_v1_dot_ingest__pb2.AddCameraResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCameras(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/resight.v1.IngestService/ListCameras',
+            resight_dot_v1_dot_ingest__pb2.ListCamerasRequest.SerializeToString,
+            resight_dot_v1_dot_ingest__pb2.ListCamerasResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveCamera(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/resight.v1.IngestService/RemoveCamera',
+            resight_dot_v1_dot_ingest__pb2.RemoveCameraRequest.SerializeToString,
+            resight_dot_v1_dot_ingest__pb2.RemoveCameraResponse.FromString,
             options,
             channel_credentials,
             insecure,

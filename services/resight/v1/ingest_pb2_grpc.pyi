@@ -35,6 +35,12 @@ class IngestServiceStub:
     """Takes one recording's chunks and then its end, and answers once it is searchable.
     If the gallery holds the recording already, it answers after the first message.
     """
+    AddCamera: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.AddCameraRequest, _ingest_pb2.AddCameraResponse]
+    """Starts to follow a live camera, now and after every restart."""
+    ListCameras: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.ListCamerasRequest, _ingest_pb2.ListCamerasResponse]
+    """By name."""
+    RemoveCamera: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.RemoveCameraRequest, _ingest_pb2.RemoveCameraResponse]
+    """Stops following it. Its sightings stay."""
 
 @_typing.type_check_only
 class IngestServiceAsyncStub(IngestServiceStub):
@@ -43,6 +49,12 @@ class IngestServiceAsyncStub(IngestServiceStub):
     """Takes one recording's chunks and then its end, and answers once it is searchable.
     If the gallery holds the recording already, it answers after the first message.
     """
+    AddCamera: _aio.UnaryUnaryMultiCallable[_ingest_pb2.AddCameraRequest, _ingest_pb2.AddCameraResponse]  # type: ignore[assignment]
+    """Starts to follow a live camera, now and after every restart."""
+    ListCameras: _aio.UnaryUnaryMultiCallable[_ingest_pb2.ListCamerasRequest, _ingest_pb2.ListCamerasResponse]  # type: ignore[assignment]
+    """By name."""
+    RemoveCamera: _aio.UnaryUnaryMultiCallable[_ingest_pb2.RemoveCameraRequest, _ingest_pb2.RemoveCameraResponse]  # type: ignore[assignment]
+    """Stops following it. Its sightings stay."""
 
 class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -54,5 +66,29 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         """Takes one recording's chunks and then its end, and answers once it is searchable.
         If the gallery holds the recording already, it answers after the first message.
         """
+
+    @_abc_1.abstractmethod
+    def AddCamera(
+        self,
+        request: _ingest_pb2.AddCameraRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.AddCameraResponse, _abc.Awaitable[_ingest_pb2.AddCameraResponse]]:
+        """Starts to follow a live camera, now and after every restart."""
+
+    @_abc_1.abstractmethod
+    def ListCameras(
+        self,
+        request: _ingest_pb2.ListCamerasRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.ListCamerasResponse, _abc.Awaitable[_ingest_pb2.ListCamerasResponse]]:
+        """By name."""
+
+    @_abc_1.abstractmethod
+    def RemoveCamera(
+        self,
+        request: _ingest_pb2.RemoveCameraRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.RemoveCameraResponse, _abc.Awaitable[_ingest_pb2.RemoveCameraResponse]]:
+        """Stops following it. Its sightings stay."""
 
 def add_IngestServiceServicer_to_server(servicer: IngestServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -117,7 +117,7 @@ class ListRecordingsResponse(_message.Message):
     def __init__(self, recordings: _Optional[_Iterable[_Union[Recording, _Mapping]]] = ...) -> None: ...
 
 class Recording(_message.Message):
-    __slots__ = ("id", "camera", "name", "start", "frames", "sightings", "complete")
+    __slots__ = ("id", "camera", "name", "start", "frames", "sightings", "complete", "live")
     ID_FIELD_NUMBER: _ClassVar[int]
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -125,6 +125,7 @@ class Recording(_message.Message):
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
     COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    LIVE_FIELD_NUMBER: _ClassVar[int]
     id: str
     camera: str
     name: str
@@ -132,4 +133,5 @@ class Recording(_message.Message):
     frames: int
     sightings: int
     complete: bool
-    def __init__(self, id: _Optional[str] = ..., camera: _Optional[str] = ..., name: _Optional[str] = ..., start: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frames: _Optional[int] = ..., sightings: _Optional[int] = ..., complete: _Optional[bool] = ...) -> None: ...
+    live: bool
+    def __init__(self, id: _Optional[str] = ..., camera: _Optional[str] = ..., name: _Optional[str] = ..., start: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frames: _Optional[int] = ..., sightings: _Optional[int] = ..., complete: _Optional[bool] = ..., live: _Optional[bool] = ...) -> None: ...

@@ -8,43 +8,67 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class FrameEvent(_message.Message):
-    __slots__ = ("format_version", "source", "chunk", "end")
+    __slots__ = ("format_version", "source", "chunk", "end", "number", "hurry")
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    HURRY_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     source: Source
     chunk: FrameChunk
     end: SourceEnd
-    def __init__(self, format_version: _Optional[int] = ..., source: _Optional[_Union[Source, _Mapping]] = ..., chunk: _Optional[_Union[FrameChunk, _Mapping]] = ..., end: _Optional[_Union[SourceEnd, _Mapping]] = ...) -> None: ...
+    number: int
+    hurry: bool
+    def __init__(self, format_version: _Optional[int] = ..., source: _Optional[_Union[Source, _Mapping]] = ..., chunk: _Optional[_Union[FrameChunk, _Mapping]] = ..., end: _Optional[_Union[SourceEnd, _Mapping]] = ..., number: _Optional[int] = ..., hurry: _Optional[bool] = ...) -> None: ...
 
 class TrackletEvent(_message.Message):
-    __slots__ = ("format_version", "source", "tracklet", "end")
+    __slots__ = ("format_version", "source", "tracklet", "end", "rewind", "mark")
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     TRACKLET_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
+    REWIND_FIELD_NUMBER: _ClassVar[int]
+    MARK_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     source: Source
     tracklet: Tracklet
     end: SourceEnd
-    def __init__(self, format_version: _Optional[int] = ..., source: _Optional[_Union[Source, _Mapping]] = ..., tracklet: _Optional[_Union[Tracklet, _Mapping]] = ..., end: _Optional[_Union[SourceEnd, _Mapping]] = ...) -> None: ...
+    rewind: Mark
+    mark: Mark
+    def __init__(self, format_version: _Optional[int] = ..., source: _Optional[_Union[Source, _Mapping]] = ..., tracklet: _Optional[_Union[Tracklet, _Mapping]] = ..., end: _Optional[_Union[SourceEnd, _Mapping]] = ..., rewind: _Optional[_Union[Mark, _Mapping]] = ..., mark: _Optional[_Union[Mark, _Mapping]] = ...) -> None: ...
 
 class SightingEvent(_message.Message):
-    __slots__ = ("format_version", "source", "sighting", "end")
+    __slots__ = ("format_version", "source", "sighting", "end", "rewind", "stretch", "mark")
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     SIGHTING_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
+    REWIND_FIELD_NUMBER: _ClassVar[int]
+    STRETCH_FIELD_NUMBER: _ClassVar[int]
+    MARK_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     source: Source
     sighting: Sighting
     end: SourceEnd
-    def __init__(self, format_version: _Optional[int] = ..., source: _Optional[_Union[Source, _Mapping]] = ..., sighting: _Optional[_Union[Sighting, _Mapping]] = ..., end: _Optional[_Union[SourceEnd, _Mapping]] = ...) -> None: ...
+    rewind: Mark
+    stretch: Tracklet
+    mark: Mark
+    def __init__(self, format_version: _Optional[int] = ..., source: _Optional[_Union[Source, _Mapping]] = ..., sighting: _Optional[_Union[Sighting, _Mapping]] = ..., end: _Optional[_Union[SourceEnd, _Mapping]] = ..., rewind: _Optional[_Union[Mark, _Mapping]] = ..., stretch: _Optional[_Union[Tracklet, _Mapping]] = ..., mark: _Optional[_Union[Mark, _Mapping]] = ...) -> None: ...
+
+class Mark(_message.Message):
+    __slots__ = ("lane", "generation", "sequence")
+    LANE_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    lane: str
+    generation: int
+    sequence: int
+    def __init__(self, lane: _Optional[str] = ..., generation: _Optional[int] = ..., sequence: _Optional[int] = ...) -> None: ...
 
 class Source(_message.Message):
-    __slots__ = ("id", "camera", "name", "start_time_ns", "epoch", "choices")
+    __slots__ = ("id", "camera", "name", "start_time_ns", "epoch", "choices", "live")
     class ChoicesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -58,23 +82,29 @@ class Source(_message.Message):
     START_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     CHOICES_FIELD_NUMBER: _ClassVar[int]
+    LIVE_FIELD_NUMBER: _ClassVar[int]
     id: str
     camera: str
     name: str
     start_time_ns: int
     epoch: int
     choices: _containers.ScalarMap[str, str]
-    def __init__(self, id: _Optional[str] = ..., camera: _Optional[str] = ..., name: _Optional[str] = ..., start_time_ns: _Optional[int] = ..., epoch: _Optional[int] = ..., choices: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    live: bool
+    def __init__(self, id: _Optional[str] = ..., camera: _Optional[str] = ..., name: _Optional[str] = ..., start_time_ns: _Optional[int] = ..., epoch: _Optional[int] = ..., choices: _Optional[_Mapping[str, str]] = ..., live: _Optional[bool] = ...) -> None: ...
 
 class SourceEnd(_message.Message):
-    __slots__ = ("frames", "damaged", "abandoned")
+    __slots__ = ("frames", "damaged", "abandoned", "sightings", "failure")
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     DAMAGED_FIELD_NUMBER: _ClassVar[int]
     ABANDONED_FIELD_NUMBER: _ClassVar[int]
+    SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
     frames: int
     damaged: int
     abandoned: bool
-    def __init__(self, frames: _Optional[int] = ..., damaged: _Optional[int] = ..., abandoned: _Optional[bool] = ...) -> None: ...
+    sightings: int
+    failure: str
+    def __init__(self, frames: _Optional[int] = ..., damaged: _Optional[int] = ..., abandoned: _Optional[bool] = ..., sightings: _Optional[int] = ..., failure: _Optional[str] = ...) -> None: ...
 
 class FrameChunk(_message.Message):
     __slots__ = ("codec", "packets")

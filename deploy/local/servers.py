@@ -1,0 +1,105 @@
+"""Kafka and Redis as local processes on 127.0.0.1, for `make cluster`, the tests and the benchmarks."""
+
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+KAFKA_JARS = Path(__file__).parents[2] / ".tools" / "kafka"
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Process:
+    """It can be killed and started again. Its output goes to `log`."""
+
+    def __init__(
+        self, command: Sequence[object], log: Path, port: int, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.command, self.log, self.port, self.env = [*map(str, command)], log, port, env
+        self.address = f"127.0.0.1:{port}"
+        self.child: subprocess.Popen[bytes] | None = None
+        log.parent.mkdir(parents=True, exist_ok=True)
+
+    def start(self) -> Self:
+        with self.log.open("ab") as log:
+            self.child = subprocess.Popen(
+                self.command, stdout=log, stderr=log, env=self.env, start_new_session=True
+            )
+        return self
+
+    def wait_until_open(self, seconds: float = 600) -> Self:
+        deadline = time.monotonic() + seconds
+        while self.child.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return self
+            time.sleep(0.05)
+        raise RuntimeError(f"{self.log.stem} did not start:\n{self.log.read_text()[-3000:]}")
+
+    def kill(self) -> None:
+        if self.child:
+            self.child.kill()
+            self.child.wait()
+
+    def stop(self) -> int:
+        self.child.terminate()
+        try:
+            return self.child.wait(60)
+        finally:
+            self.kill()
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+
+def redis(folder: Path, *options: object) -> Process:
+    port = free_port()
+    folder.mkdir(parents=True, exist_ok=True)
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--appendonly", "yes"]
+    return Process([*command, *options], folder / "redis.log", port)
+
+
+def kafka(folder: Path, more: Mapping[str, object] = {}, listeners: Mapping[str, int] = {}) -> Process:
+    """One KRaft node. `listeners` are ports beside the plain one, by security protocol."""
+    port, controller = free_port(), free_port()
+    served = ",".join(
+        f"{name}://127.0.0.1:{number}" for name, number in {"PLAINTEXT": port, **listeners}.items()
+    )
+    settings = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "controller.quorum.voters": f"1@127.0.0.1:{controller}",
+        "controller.listener.names": "CONTROLLER",
+        "listeners": f"{served},CONTROLLER://127.0.0.1:{controller}",
+        "advertised.listeners": served,
+        "listener.security.protocol.map": ",".join(
+            ["CONTROLLER:PLAINTEXT", *(f"{name}:{name}" for name in ("PLAINTEXT", *listeners))]
+        ),
+        "log.dirs": (folder / "data").resolve(),
+        "auto.create.topics.enable": "false",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 0,
+        "broker.session.timeout.ms": 3000,  # how long a killed broker keeps its successor waiting
+        "broker.heartbeat.interval.ms": 500,
+        **more,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / "server.properties"
+    file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{KAFKA_JARS}/*"]
+    if not (folder / "data").exists():
+        identity = uuid.uuid4().hex[:21] + "A"  # sixteen bytes in base64
+        formatting = [*java, "kafka.tools.StorageTool", "format", "-t", identity, "-c", file]
+        subprocess.run(formatting, check=True, capture_output=True)
+    return Process([*java, "kafka.Kafka", file], folder / "kafka.log", port)

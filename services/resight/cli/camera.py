@@ -1,0 +1,56 @@
+import json
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from resight.cli.connecting import connect
+from resight.cli.options import Data, Server
+from resight.cli.reporting import new_app
+
+app = new_app("Add, list and remove live cameras. `resight serve`, or a cluster, reads them.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+@app.command()
+def add(
+    name: Name,
+    url: Annotated[
+        str, typer.Argument(help="rtsp://, or http:// for MJPEG. With -, it is read from standard input.")
+    ],
+    data: Data = None,
+    server: Server = None,
+) -> None:
+    """Follow a camera, now and after every restart."""
+    with connect(data, server) as gallery:
+        gallery.add_camera(name, sys.stdin.readline().strip() if url == "-" else url)
+
+
+@app.command("list")
+def list_cameras(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON list.")] = False,
+    data: Data = None,
+    server: Server = None,
+) -> None:
+    """Show each camera's name, host and health."""
+    with connect(data, server) as gallery:
+        cameras = gallery.cameras()
+    if as_json:
+        print(json.dumps([asdict(camera) for camera in cameras], indent=2))
+    else:
+        for camera in cameras:
+            print(
+                camera.name,
+                camera.origin,
+                "healthy" if camera.healthy else f"unhealthy: {camera.problem}",
+                sep="\t",
+            )
+
+
+@app.command()
+def remove(name: Name, data: Data = None, server: Server = None) -> None:
+    """Stop following a camera. Its sightings stay."""
+    with connect(data, server) as gallery:
+        gallery.remove_camera(name)

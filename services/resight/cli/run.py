@@ -1,0 +1,54 @@
+import signal
+import threading
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from resight.cli.connecting import gallery_folder
+from resight.cli.options import Data, Detector, Device, Embedder, Metrics, PrecisionChoice
+from resight.vocabulary import PORTS, Role
+
+
+def run(
+    role: Annotated[Role, typer.Argument(metavar="ingest|detector|embedder|matcher")],
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            envvar="RESIGHT_LISTEN", metavar="HOST:PORT", help="By default, the role's port on 127.0.0.1."
+        ),
+    ] = None,
+    advertise: Annotated[
+        str | None, typer.Option(envvar="RESIGHT_ADVERTISE", metavar="HOST", help="How the others reach it.")
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--name", envvar="RESIGHT_NAME", metavar="NAME", help="Its own, and the same after a restart."
+        ),
+    ] = None,
+    metrics: Metrics = None,
+    data: Data = None,
+    detector: Detector = None,
+    embedder: Embedder = None,
+    device: Device = "cpu",
+    precision: PrecisionChoice = None,
+) -> None:
+    """Run one service of a cluster, on RESIGHT_KAFKA and RESIGHT_REDIS."""
+    from resight.cli.reporting import log_as_json
+    from resight.cluster.service import Options, run_service
+    from resight.cluster.settings import Settings
+    from resight.cluster.site import Site, StoppedError
+    from resight.inference.models import Models
+    from resight.metrics import serve_metrics
+
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    log_as_json(role)
+    settings, models = Settings.from_environment(), Models(device, precision)
+    listen = listen or f"127.0.0.1:{PORTS[role]}"
+    serve_metrics(metrics)
+    with suppress(StoppedError):
+        options = Options(listen, advertise, name, gallery_folder(data), detector, embedder, models)
+        run_service(role, Site(settings, stopping), options)

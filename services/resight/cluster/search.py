@@ -1,0 +1,113 @@
+"""Any matcher takes a question, asks every shard, and merges the answers."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from resight import metrics
+from resight.cluster.shard import Shard, best_of, by_camera
+from resight.cluster.site import Site
+from resight.errors import OutageError, ResightError
+from resight.matcher.gallery import Probe, check_filter
+from resight.registry.cameras import Cameras
+from resight.registry.members import Member, present
+from resight.registry.shard_map import ShardMap, read_map
+from resight.rpc.client import RemoteShard
+from resight.v1 import matcher_pb2, shard_pb2
+from resight.v1.types_pb2 import Embedding, Subject
+from resight.vocabulary import Kind
+from resight.wire import pack_kind
+
+Resolve = Callable[[matcher_pb2.SearchRequest], tuple[Subject, dict[Kind, Probe]]]
+
+
+class Shards:
+    """Reaches each partition's owner. While Redis is down, it goes by what it last knew."""
+
+    def __init__(self, site: Site, own: Shard | None = None) -> None:
+        self._site, self._own = site, own
+        self._known: tuple[ShardMap, dict[str, Member]] = ShardMap(), {}
+
+    def partitions(self) -> dict[str, list[int]]:
+        """By owner."""
+        with suppress(OutageError):
+            self._known = read_map(self._site.store), self._known[1] | present(self._site.store, "matcher")
+        if not self._known[0].owners:
+            raise OutageError("No matcher is running; start one with `resight run matcher`.")
+        return self._known[0].by_owner()
+
+    def named(self, name: str) -> Shard | RemoteShard:
+        if self._own and name == self._own.name:
+            return self._own
+        if name not in self._known[1]:
+            raise OutageError(f"The shard {name} is not running.")
+        deadline = self._site.settings.search_deadline_seconds
+        return self._site.remote(self._known[1][name].address).shard(name, deadline)
+
+
+class Coordinator:
+    def __init__(self, site: Site, own: Shard, resolve: Resolve) -> None:
+        self._shards, self._resolve, self._cameras = Shards(site, own), resolve, Cameras(site.store)
+
+    def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
+        began = time.monotonic()
+        subject, probes = self._resolve(request)
+        scan = shard_pb2.ScanRequest(search=request)
+        scan.search.ClearField("picture")
+        for kind, probe in probes.items():
+            embedding = Embedding(space=probe.space, vector=probe.vector.tolist())
+            scan.probes.add(kind=pack_kind(kind), embedding=embedding, threshold=probe.threshold)
+        answers = self._scan(scan)
+        partial = [f"shard {name}" for name, answer in answers.items() if answer.partial]
+        metrics.INCOMPLETE_SEARCHES.inc(bool(partial))
+        metrics.SEARCH_SECONDS.observe(time.monotonic() - began)
+        return matcher_pb2.SearchResponse(
+            matches=best_of((match for answer in answers.values() for match in answer.matches), request.top),
+            subject=subject,
+            incomplete=partial + [name for answer in answers.values() for name in answer.unfinished],
+        )
+
+    def list_sightings(
+        self, request: matcher_pb2.ListSightingsRequest
+    ) -> Iterator[matcher_pb2.ListSightingsResponse]:
+        """A list has no way to say that it is incomplete, so it fails instead."""
+        self._scan(shard_pb2.ScanRequest(search=matcher_pb2.SearchRequest(filter=request.filter)))
+        streams = [
+            self._shards.named(name).read_sightings(
+                shard_pb2.ReadSightingsRequest(partitions=own, list=request)
+            )
+            for name, own in self._shards.partitions().items()
+        ]
+        for record in by_camera((each.sighting for each in stream) for stream in streams):
+            yield matcher_pb2.ListSightingsResponse(sighting=record)
+
+    def list_recordings(
+        self, request: matcher_pb2.ListRecordingsRequest
+    ) -> matcher_pb2.ListRecordingsResponse:
+        recordings: list[matcher_pb2.Recording] = []
+        for name, own in self._shards.partitions().items():
+            recordings += (
+                self._shards.named(name)
+                .read_recordings(shard_pb2.ReadRecordingsRequest(partitions=own))
+                .recordings
+            )
+        return matcher_pb2.ListRecordingsResponse(recordings=sorted(recordings, key=lambda each: each.camera))
+
+    def _scan(self, request: shard_pb2.ScanRequest) -> dict[str, shard_pb2.ScanResponse]:
+        def ask(name: str) -> shard_pb2.ScanResponse:
+            own = shard_pb2.ScanRequest(partitions=owners[name], probes=request.probes, search=request.search)
+            try:
+                return self._shards.named(name).scan(own)
+            except ResightError:
+                return shard_pb2.ScanResponse(partial=True)
+
+        empty, owners = "The cluster's gallery is empty", self._shards.partitions()
+        check_filter(request.search.filter, None, empty=empty)
+        with ThreadPoolExecutor(len(owners)) as pool:
+            answers = dict(zip(owners, pool.map(ask, owners), strict=True))
+        cameras = {camera for answer in answers.values() for camera in answer.cameras}
+        doubtful = not cameras or not cameras.issuperset(request.search.filter.cameras)
+        if doubtful and not any(answer.partial for answer in answers.values()):
+            check_filter(request.search.filter, cameras | self._cameras.names(), empty=empty)
+        return answers

@@ -1,0 +1,165 @@
+"""Puts one stage together with its gRPC server. Any service takes any call, and forwards those of others."""
+
+import logging
+import os
+import re
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from resight.cluster.site import Site
+from resight.errors import InputError, OutageError, ResightError
+from resight.inference.bundle import Bundle
+from resight.inference.catalog import find_bundle
+from resight.inference.models import Models
+from resight.matcher.spaces import embedder_for
+from resight.names import host_and_port
+from resight.registry.cameras import Cameras
+from resight.registry.members import RENEW_SECONDS, Presence
+from resight.rpc.server import SERVICES, SHARD_SERVICE, serving
+from resight.vocabulary import DEFAULT_DETECTOR, KINDS, Kind, Role
+
+log = logging.getLogger(__name__)
+
+_ANSWERED_BY: dict[str, Role] = {
+    "upload": "ingest",
+    "detect": "detector",
+    "embed": "embedder",
+    **dict.fromkeys(("search", "list_sightings", "list_recordings"), "matcher"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    listen: str
+    advertise: str | None
+    name: str | None
+    folder: Path
+    detector: str | None
+    embedder: str | None
+    models: Models
+
+
+def run_service(role: Role, site: Site, options: Options) -> None:
+    """Until `site.stopping` is set. The port opens only once the service is ready."""
+    host, port = host_and_port(options.listen)
+    name = options.name or f"{socket.gethostname()}-{port or f'process-{os.getpid()}'}"
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", name):
+        raise InputError(
+            f"{name!r} cannot name a service; give a --name of letters, digits, dots and dashes."
+        )
+    presence, cameras = Presence(site.store, role, name), Cameras(site.store)
+    backend: Any = SimpleNamespace(
+        **{method: _forwarded(site, other, method) for method, other in _ANSWERED_BY.items()},
+        **{method: getattr(cameras, method) for method in ("add_camera", "list_cameras", "remove_camera")},
+    )
+    with ExitStack() as stack:
+        work = _BUILDERS[role](site, options, presence, backend, stack)
+        services = (*SERVICES, SHARD_SERVICE) if role == "matcher" else SERVICES
+        address = stack.enter_context(serving(backend, options.listen, services))
+        reachable = socket.getfqdn() if host in ("0.0.0.0", "[::]") else host
+        presence.address = f"{options.advertise or reachable}:{address.rpartition(':')[2]}"
+        site.persist(presence.renew)
+        renewing = threading.Thread(target=_stay_present, args=(site, presence), daemon=True)
+        renewing.start()
+        log.info("Running %s %s on %s.", role, name, address)
+        try:
+            site.persist(work)
+        finally:
+            site.stopping.set()
+            renewing.join()
+            with suppress(OutageError):
+                presence.leave()
+
+
+def _stay_present(site: Site, presence: Presence) -> None:
+    with suppress(ResightError):
+        while not site.stopping.wait(RENEW_SECONDS):
+            site.persist(presence.renew)
+
+
+def _forwarded(site: Site, role: Role, method: str) -> Callable[[Any], Any]:
+    return lambda request: getattr(site.any_of(role), method)(request)
+
+
+def _ingest(
+    site: Site, options: Options, presence: Presence, backend: Any, stack: ExitStack
+) -> Callable[[], None]:
+    from resight.cluster.ingest import LiveIngest, Uploads
+
+    backend.upload = Uploads(site, presence).upload
+    return LiveIngest(site, presence).run
+
+
+def _detector(
+    site: Site, options: Options, presence: Presence, backend: Any, stack: ExitStack
+) -> Callable[[], None]:
+    from resight.cluster.detector import run_detector
+    from resight.embedded.answers import answer_detect
+
+    model = options.models.detector(find_bundle(options.detector or DEFAULT_DETECTOR, "detector"))
+    backend.detect = lambda request: answer_detect(model, request)
+    return lambda: run_detector(site, presence.name, model.detect)
+
+
+def _embedder(
+    site: Site, options: Options, presence: Presence, backend: Any, stack: ExitStack
+) -> Callable[[], None]:
+    from resight.cluster.embedder import run_embedder
+    from resight.embedded.answers import answer_embed
+    from resight.embedder.stage import EmbedderStage
+
+    bundles = _agreed_embedders(site, options)
+    backend.embed = lambda request: answer_embed(options.models, bundles, request)
+    stage = EmbedderStage(lambda kind: options.models.embedder(bundles[kind]))
+    return lambda: run_embedder(site, presence.name, stage)
+
+
+def _matcher(
+    site: Site, options: Options, presence: Presence, backend: Any, stack: ExitStack
+) -> Callable[[], None]:
+    from resight.cluster.matcher import run_matcher
+    from resight.cluster.search import Coordinator
+    from resight.cluster.shard import Shard
+    from resight.embedded.answers import detect_remotely, resolve_query
+    from resight.registry.shard_map import change_map
+
+    if options.listen.endswith(":0") and not options.name:
+        raise InputError("A matcher's name must outlast a restart; give --name, or a fixed port.")
+    options.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        stack.enter_context(FileLock(options.folder / "matcher.lock").acquire(timeout=0))
+    except Timeout:
+        raise ResightError(f"Another matcher is using {options.folder}; give each its own --data.") from None
+    bundles, shard = _agreed_embedders(site, options), Shard(options.folder, presence.name)
+    detect = partial(detect_remotely, backend.detect)
+    coordinator = Coordinator(
+        site, shard, lambda request: resolve_query(options.models, bundles, detect, request)
+    )
+    for method in ("search", "list_sightings", "list_recordings"):
+        setattr(backend, method, getattr(coordinator, method))
+    for method in ("scan", "read_sightings", "read_recordings", "read_attempt"):
+        setattr(backend, method, getattr(shard, method))
+    site.persist(lambda: change_map(site.store, lambda shards: shards.join(shard.name, site.partitions)))
+    return lambda: run_matcher(site, shard)
+
+
+def _agreed_embedders(site: Site, options: Options) -> dict[Kind, Bundle]:
+    """Vectors of two spaces cannot be compared, so a whole cluster has one embedder for each kind."""
+    requested = find_bundle(options.embedder, "embedder") if options.embedder else None
+    bundles = {kind: embedder_for(kind, requested) for kind in KINDS}
+    for kind, bundle in bundles.items():
+        options.models.embedder(bundle)
+        site.agree_on(f"{kind} embedder", bundle.manifest.fingerprint)
+    return bundles
+
+
+_BUILDERS = {"ingest": _ingest, "detector": _detector, "embedder": _embedder, "matcher": _matcher}

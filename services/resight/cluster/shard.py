@@ -1,0 +1,99 @@
+"""One matcher's partitions: a gallery for each, and answers from them."""
+
+import heapq
+import math
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from resight.errors import OutageError
+from resight.matcher.attempts import latest_attempt
+from resight.matcher.gallery import Gallery, Probe
+from resight.v1 import shard_pb2
+from resight.v1.matcher_pb2 import Match, SightingRecord
+from resight.vocabulary import DEFAULT_TOP
+from resight.wire import unpack_kind
+
+_STALE_SECONDS = 10
+
+
+def best_of(matches: Iterable[Match], top: int) -> list[Match]:
+    return heapq.nsmallest(top or DEFAULT_TOP, matches, key=lambda m: (-m.score, m.sighting.sighting_id))
+
+
+def by_camera(streams: Iterable[Iterable[SightingRecord]]) -> Iterator[SightingRecord]:
+    """A camera lies in one partition, so this keeps each stream's order within it."""
+    return heapq.merge(*streams, key=lambda record: record.camera)
+
+
+class Shard:
+    def __init__(self, folder: Path, name: str) -> None:
+        self.name, self._folder = name, folder
+        self.current_at: dict[int, float] = {}  # when each partition last held all that Kafka had
+
+    def folder_of(self, partition: int) -> Path:
+        return self._folder / "partitions" / str(partition)
+
+    def held(self) -> set[int]:
+        return {int(path.name) for path in self._folder.glob("partitions/*") if path.name.isdecimal()}
+
+    def scan(self, request: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
+        search, response = (
+            request.search,
+            shard_pb2.ScanResponse(partial=not self._is_current(request.partitions)),
+        )
+        probes = {
+            unpack_kind(p.kind): Probe(
+                p.embedding.space, np.array(p.embedding.vector, np.float32), p.threshold
+            )
+            for p in request.probes
+        }
+        matches = []
+        for partition in request.partitions:
+            gallery = Gallery(self.folder_of(partition))
+            cameras, unfinished = gallery.survey(search.filter)
+            response.cameras.extend(cameras)
+            response.unfinished.extend(unfinished)
+            if cameras and probes:
+                matches += gallery.nearest(
+                    probes,
+                    search.filter,
+                    top=search.top or DEFAULT_TOP,
+                    only_likely=not search.all,
+                    with_thumbnails=search.with_thumbnails,
+                )
+        response.matches.extend(best_of(matches, search.top))
+        response.partial |= not self._is_current(request.partitions)  # one may have been given up meanwhile
+        return response
+
+    def read_sightings(
+        self, request: shard_pb2.ReadSightingsRequest
+    ) -> Iterator[shard_pb2.ReadSightingsResponse]:
+        galleries, wanted = self._galleries(request.partitions), request.list
+        for record in by_camera(
+            each.sightings(wanted.filter, with_paths=wanted.with_paths) for each in galleries
+        ):
+            yield shard_pb2.ReadSightingsResponse(sighting=record)
+
+    def read_recordings(self, request: shard_pb2.ReadRecordingsRequest) -> shard_pb2.ReadRecordingsResponse:
+        galleries = self._galleries(request.partitions)
+        return shard_pb2.ReadRecordingsResponse(
+            recordings=[r for each in galleries for r in each.recordings()]
+        )
+
+    def read_attempt(self, request: shard_pb2.ReadAttemptRequest) -> shard_pb2.ReadAttemptResponse:
+        self._galleries([request.partition])
+        return latest_attempt(self.folder_of(request.partition), request.source_id)
+
+    def _galleries(self, partitions: Iterable[int]) -> list[Gallery]:
+        if not self._is_current(partitions):
+            raise OutageError(f"The shard {self.name} is catching up; try again shortly.")
+        return [Gallery(self.folder_of(partition)) for partition in partitions]
+
+    def _is_current(self, partitions: Iterable[int]) -> bool:
+        recent = time.monotonic() - _STALE_SECONDS
+        return all(
+            self.current_at.get(p, -math.inf) > recent and self.folder_of(p).is_dir() for p in partitions
+        )

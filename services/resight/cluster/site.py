@@ -1,0 +1,63 @@
+"""What every service of a cluster has in hand."""
+
+import logging
+import random
+import threading
+from collections.abc import Callable
+from functools import cache
+
+from resight import metrics
+from resight.bus.kafka import kafka_answering
+from resight.cluster.settings import Settings
+from resight.errors import OutageError, ResightError
+from resight.registry.members import present
+from resight.rpc.client import RemoteBackend
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1.0
+_FORWARD_SECONDS = 60
+
+
+class StoppedError(ResightError):
+    def __init__(self) -> None:
+        super().__init__("The service is stopping; try again.")
+
+
+class Site:
+    def __init__(self, settings: Settings, stopping: threading.Event) -> None:
+        """Waits for Redis and Kafka, however late they start."""
+        self.settings, self.stopping = settings, stopping
+        self.store, self.broker = settings.store(), settings.broker()
+        self.persist(self.store.check)
+        self.partitions = self.persist(
+            lambda: self.broker.settle_topics(settings.partitions, settings.replicas)
+        )
+        self.remote = cache(lambda address: RemoteBackend(address, _FORWARD_SECONDS))
+
+    def persist[T](self, work: Callable[[], T], *, wanted: Callable[[], bool] = lambda: True) -> T:
+        """Starts the work afresh after each outage, until it returns or the service stops."""
+        told = ""
+        while True:
+            try:
+                with kafka_answering():
+                    return work()
+            except OutageError as error:
+                metrics.OUTAGES.inc()
+                if str(error) != told:
+                    log.warning("Waiting, and trying again. %s", told := str(error))
+            if self.stopping.wait(_RETRY_SECONDS) or not wanted():
+                raise StoppedError
+
+    def any_of(self, role: str) -> RemoteBackend:
+        members = list(present(self.store, role).values())
+        if not members:
+            raise OutageError(f"No {role} is running; start one with `resight run {role}`.")
+        return self.remote(random.choice(members).address)
+
+    def agree_on(self, subject: str, value: str) -> None:
+        """The first service to say sets it for the cluster, and those that differ may not join."""
+        self.persist(lambda: self.store.swap("agreed", subject, None, value.encode()))
+        agreed = (self.persist(lambda: self.store.get("agreed", subject)) or b"").decode()
+        if agreed != value:
+            raise ResightError(f"This cluster's {subject} is {agreed}, so it cannot also use {value}.")

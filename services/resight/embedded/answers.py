@@ -1,0 +1,78 @@
+"""The requests that need models but no gallery."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from resight.boxes import cut
+from resight.embedded.query import choose_subject, subjects_of
+from resight.errors import InputError
+from resight.inference.bundle import Bundle
+from resight.inference.detection import DetectionModel, Detections
+from resight.inference.models import Models
+from resight.matcher.gallery import Probe
+from resight.pictures import Picture, decode_picture, encode_jpeg
+from resight.v1.detector_pb2 import DetectRequest, DetectResponse
+from resight.v1.embedder_pb2 import EmbedRequest, EmbedResponse
+from resight.v1.matcher_pb2 import SearchRequest
+from resight.v1.types_pb2 import Embedding, Subject
+from resight.vocabulary import KINDS, MAX_CROPS, MAX_TOP, Kind
+from resight.wire import unpack_box, unpack_kind
+
+
+def answer_detect(model: DetectionModel, request: DetectRequest) -> DetectResponse:
+    found = model.detect([decode_picture(request.picture)])[0]
+    doubtful = subjects_of(found[~found.confident]) if request.with_doubtful else []
+    return DetectResponse(subjects=subjects_of(found[found.confident]), doubtful=doubtful)
+
+
+def detect_remotely(ask: Callable[[DetectRequest], DetectResponse], picture: Picture) -> Detections:
+    """The inverse of `answer_detect`."""
+    encoded = encode_jpeg(picture, longest_side=max(picture.shape), quality=98)
+    answer = ask(DetectRequest(picture=encoded, with_doubtful=True))
+    subjects = [*answer.subjects, *answer.doubtful]
+    found = Detections(
+        np.array([unpack_box(subject.box) for subject in subjects]).reshape(-1, 4),
+        np.array([subject.score for subject in subjects]),
+        np.array([unpack_kind(subject.kind) for subject in subjects], str),
+        np.arange(len(subjects)) < len(answer.subjects),
+    )
+    return found[np.argsort(-found.scores)]
+
+
+def answer_embed(models: Models, bundles: Mapping[Kind, Bundle], request: EmbedRequest) -> EmbedResponse:
+    if not 1 <= len(request.crops) <= MAX_CROPS:
+        raise InputError(f"A request holds 1 to {MAX_CROPS} crops, not {len(request.crops)}.")
+    model = models.embedder(bundles[unpack_kind(request.kind) if request.kind else "person"])
+    vectors = model.embed(decode_picture(crop, name=f"Crop {n}") for n, crop in enumerate(request.crops, 1))
+    return EmbedResponse(
+        embeddings=[Embedding(space=model.space, vector=vector) for vector in vectors.tolist()]
+    )
+
+
+def resolve_query(
+    models: Models,
+    bundles: Mapping[Kind, Bundle],
+    detect: Callable[[Picture], Detections],
+    request: SearchRequest,
+) -> tuple[Subject, dict[Kind, Probe]]:
+    """Whom the picture shows, and how each kind's embedder sees them."""
+    if request.top > MAX_TOP:
+        raise InputError(f"A search returns at most {MAX_TOP} matches, not {request.top}.")
+
+    def detect_while_loading(picture: Picture) -> Detections:
+        with ThreadPoolExecutor(1) as pool:  # on a cold start, the two engines load side by side
+            pool.submit(models.embedder, bundles["person"])
+            return detect(picture)
+
+    picture = decode_picture(request.picture, name="The query")
+    subject = choose_subject(picture, request, detect_while_loading)
+    crop = cut(picture, unpack_box(subject.box))
+    vectors, probes = {}, {}
+    for kind in [unpack_kind(subject.kind)] if subject.kind else KINDS:
+        model = models.embedder(bundles[kind])
+        if model.space not in vectors:
+            vectors[model.space] = model.embed([crop])[0]
+        probes[kind] = Probe(model.space, vectors[model.space], bundles[kind].manifest.thresholds[kind])
+    return subject, probes

@@ -1,0 +1,31 @@
+"""A camera's URL as people paste it, with a password that may or may not be percent-encoded."""
+
+import re
+from urllib.parse import quote, unquote
+
+from resight.errors import InputError
+
+# The last @ ends the password, so an @ in the path must be written %40.
+_URL = re.compile(
+    r"(?P<scheme>rtsps?|https?)://(?:(?P<login>[^\x00-\x1f]*)@)?"
+    r"(?P<host>(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?)(?P<path>[/?][^\x00-\x1f@]*)?",
+    re.IGNORECASE,
+)
+_MAX_LENGTH = 900  # FFmpeg cuts longer ones short
+
+
+class CameraAddress:
+    """Only `origin` may be shown: many cameras take their password in the path or the query."""
+
+    def __init__(self, url: str) -> None:
+        parts = _URL.fullmatch(url.strip()) if len(url) <= _MAX_LENGTH else None
+        if parts is None:
+            raise InputError(
+                "A camera's URL looks like rtsp://user:password@host:554/path, or http://host/path for MJPEG."
+            )
+        self.scheme = parts["scheme"].lower()
+        self.origin = f"{self.scheme}://{parts['host']}"
+        rest, login = parts["host"] + (parts["path"] or "").replace(" ", "%20"), parts["login"] or ""
+        logins = [f"{quote(reading, safe=':')}@" if reading else "" for reading in (unquote(login), login)]
+        # Whether %41 is one character or three, only the camera knows.
+        self.readings = list(dict.fromkeys(f"{self.scheme}://{each}{rest}" for each in logins))

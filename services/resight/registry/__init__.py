@@ -1,0 +1,1 @@
+"""Small state that processes share: in Redis for a cluster, and in the gallery otherwise."""

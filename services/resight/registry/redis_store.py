@@ -1,0 +1,116 @@
+"""The store in Redis: a hash for each section. It uses core commands only, so Valkey serves too."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import redis
+
+from resight.errors import InputError, OutageError, ResightError
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_SECONDS = 5
+_SWAP = """
+if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
+if ARGV[3] == '' then redis.call('HDEL', KEYS[1], ARGV[1])
+else redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
+return 1
+"""
+# From the clock, so that a number is not used twice even if Redis loses its data.
+_RISE = """
+local last = tonumber(redis.call('HGET', KEYS[1], ARGV[1]) or 0)
+local next = math.max(last + 1, tonumber(redis.call('TIME')[1]))
+redis.call('HSET', KEYS[1], ARGV[1], string.format('%d', next))
+return next
+"""
+_PUT_IF_LATEST = """
+if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then return 0 end
+redis.call('HSET', KEYS[2], ARGV[1], ARGV[3])
+return 1
+"""
+
+
+class RedisStore:
+    def __init__(
+        self, url: str, *, prefix: str, user: str | None, password: str | None, ca: str | None
+    ) -> None:
+        self._prefix = f"{{{prefix}resight}}:"  # the braces keep a script's keys in one slot
+        options: dict[str, Any] = {"ssl_ca_certs": ca} if ca else {}
+        if ca and not url.startswith("rediss://"):
+            raise InputError("RESIGHT_REDIS_CA needs an address that starts with rediss://.")
+        try:
+            self._redis: Any = redis.Redis.from_url(
+                url if "://" in url else f"redis://{url}",
+                username=user,
+                password=password,
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=_TIMEOUT_SECONDS,
+                retry=None,
+                **options,
+            )
+        except ValueError:  # its text can quote part of a password
+            raise InputError(
+                "Redis's address is HOST:PORT or a redis(s):// URL; put a password in RESIGHT_REDIS_PASSWORD."
+            ) from None
+
+    def check(self) -> None:
+        """Refuses a server that may forget. Hosted ones that hide their settings are taken on trust."""
+        with _answering():
+            try:
+                settings = self._redis.info("persistence") | self._redis.info("memory")
+            except redis.ResponseError:
+                settings = {}
+        if "aof_enabled" not in settings:
+            log.warning("Redis does not say whether it persists; make sure that it does.")
+        elif not settings["aof_enabled"] or settings.get("maxmemory_policy", "noeviction") != "noeviction":
+            raise ResightError(
+                "Redis must keep its data: set `appendonly yes` and `maxmemory-policy noeviction`."
+            )
+
+    def items(self, section: str) -> dict[str, bytes]:
+        with _answering():
+            return {key.decode(): value for key, value in self._redis.hgetall(self._prefix + section).items()}
+
+    def get(self, section: str, key: str) -> bytes | None:
+        with _answering():
+            value: bytes | None = self._redis.hget(self._prefix + section, key)
+        return value
+
+    def put(self, section: str, key: str, value: bytes) -> None:
+        with _answering():
+            self._redis.hset(self._prefix + section, key, value)
+
+    def swap(self, section: str, key: str, old: bytes | None, new: bytes | None) -> bool:
+        with _answering():
+            return bool(self._redis.eval(_SWAP, 1, self._prefix + section, key, old or b"", new or b""))
+
+    def now(self) -> float:
+        with _answering():
+            seconds, microseconds = self._redis.time()
+        return float(seconds + microseconds / 1e6)
+
+    def rise(self, key: str) -> int:
+        """A number above any that this key has given."""
+        with _answering():
+            return int(self._redis.eval(_RISE, 1, self._prefix + "numbers", key))
+
+    def is_latest(self, key: str, number: int) -> bool:
+        return self.get("numbers", key) == b"%d" % number
+
+    def put_if_latest(self, section: str, key: str, value: bytes, number: int) -> bool:
+        """Writes only if nobody has called `rise` for the key since it gave this number."""
+        with _answering():
+            keys = self._prefix + "numbers", self._prefix + section
+            return bool(self._redis.eval(_PUT_IF_LATEST, 2, *keys, key, number, value))
+
+
+@contextmanager
+def _answering() -> Iterator[None]:
+    try:
+        yield
+    except redis.AuthenticationError as error:
+        raise ResightError("Redis refuses RESIGHT_REDIS_USER and RESIGHT_REDIS_PASSWORD.") from error
+    except redis.RedisError as error:
+        raise OutageError(f"Redis does not answer: {error}") from error

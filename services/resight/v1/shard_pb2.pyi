@@ -1,0 +1,87 @@
+from resight.v1 import ingest_pb2 as _ingest_pb2
+from resight.v1 import matcher_pb2 as _matcher_pb2
+from resight.v1 import topics_pb2 as _topics_pb2
+from resight.v1 import types_pb2 as _types_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ScanRequest(_message.Message):
+    __slots__ = ("partitions", "probes", "search")
+    PARTITIONS_FIELD_NUMBER: _ClassVar[int]
+    PROBES_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    partitions: _containers.RepeatedScalarFieldContainer[int]
+    probes: _containers.RepeatedCompositeFieldContainer[ScanProbe]
+    search: _matcher_pb2.SearchRequest
+    def __init__(self, partitions: _Optional[_Iterable[int]] = ..., probes: _Optional[_Iterable[_Union[ScanProbe, _Mapping]]] = ..., search: _Optional[_Union[_matcher_pb2.SearchRequest, _Mapping]] = ...) -> None: ...
+
+class ScanProbe(_message.Message):
+    __slots__ = ("kind", "embedding", "threshold")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    kind: _types_pb2.Kind
+    embedding: _types_pb2.Embedding
+    threshold: float
+    def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., embedding: _Optional[_Union[_types_pb2.Embedding, _Mapping]] = ..., threshold: _Optional[float] = ...) -> None: ...
+
+class ScanResponse(_message.Message):
+    __slots__ = ("matches", "cameras", "unfinished", "partial")
+    MATCHES_FIELD_NUMBER: _ClassVar[int]
+    CAMERAS_FIELD_NUMBER: _ClassVar[int]
+    UNFINISHED_FIELD_NUMBER: _ClassVar[int]
+    PARTIAL_FIELD_NUMBER: _ClassVar[int]
+    matches: _containers.RepeatedCompositeFieldContainer[_matcher_pb2.Match]
+    cameras: _containers.RepeatedScalarFieldContainer[str]
+    unfinished: _containers.RepeatedScalarFieldContainer[str]
+    partial: bool
+    def __init__(self, matches: _Optional[_Iterable[_Union[_matcher_pb2.Match, _Mapping]]] = ..., cameras: _Optional[_Iterable[str]] = ..., unfinished: _Optional[_Iterable[str]] = ..., partial: _Optional[bool] = ...) -> None: ...
+
+class ReadSightingsRequest(_message.Message):
+    __slots__ = ("partitions", "list")
+    PARTITIONS_FIELD_NUMBER: _ClassVar[int]
+    LIST_FIELD_NUMBER: _ClassVar[int]
+    partitions: _containers.RepeatedScalarFieldContainer[int]
+    list: _matcher_pb2.ListSightingsRequest
+    def __init__(self, partitions: _Optional[_Iterable[int]] = ..., list: _Optional[_Union[_matcher_pb2.ListSightingsRequest, _Mapping]] = ...) -> None: ...
+
+class ReadSightingsResponse(_message.Message):
+    __slots__ = ("sighting",)
+    SIGHTING_FIELD_NUMBER: _ClassVar[int]
+    sighting: _matcher_pb2.SightingRecord
+    def __init__(self, sighting: _Optional[_Union[_matcher_pb2.SightingRecord, _Mapping]] = ...) -> None: ...
+
+class ReadRecordingsRequest(_message.Message):
+    __slots__ = ("partitions",)
+    PARTITIONS_FIELD_NUMBER: _ClassVar[int]
+    partitions: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, partitions: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class ReadRecordingsResponse(_message.Message):
+    __slots__ = ("recordings",)
+    RECORDINGS_FIELD_NUMBER: _ClassVar[int]
+    recordings: _containers.RepeatedCompositeFieldContainer[_matcher_pb2.Recording]
+    def __init__(self, recordings: _Optional[_Iterable[_Union[_matcher_pb2.Recording, _Mapping]]] = ...) -> None: ...
+
+class ReadAttemptRequest(_message.Message):
+    __slots__ = ("partition", "source_id")
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_ID_FIELD_NUMBER: _ClassVar[int]
+    partition: int
+    source_id: str
+    def __init__(self, partition: _Optional[int] = ..., source_id: _Optional[str] = ...) -> None: ...
+
+class ReadAttemptResponse(_message.Message):
+    __slots__ = ("source", "result", "failure")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    source: _topics_pb2.Source
+    result: _ingest_pb2.UploadResponse
+    failure: str
+    def __init__(self, source: _Optional[_Union[_topics_pb2.Source, _Mapping]] = ..., result: _Optional[_Union[_ingest_pb2.UploadResponse, _Mapping]] = ..., failure: _Optional[str] = ...) -> None: ...

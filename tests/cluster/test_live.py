@@ -1,0 +1,88 @@
+import math
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from kafka import KafkaProducer
+from PIL import Image
+
+import resight
+from resight.pictures import encode_jpeg
+from resight.v1.topics_pb2 import FrameEvent
+from tests.cameras import PASSWORD, publishing, rtsp_server
+from tests.scenes import BLUE, RED, block, draw
+from tests.waiting import eventually
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture
+def rtsp(tmp_path):
+    if not shutil.which("mediamtx"):
+        pytest.skip("rtsp: put mediamtx on PATH; conda-forge has it")
+    with rtsp_server(tmp_path) as server:
+        yield server.wait_until_open()
+
+
+def test_rtsp_cameras_outlive_a_detector_and_an_ingest_replica(cluster, rtsp, cli):
+    cluster.start("ingest", "ingest-2", "detector", "embedder", "matcher")
+    names, figures = ["gate", "yard", "hall", "dock"], []
+
+    def look():
+        return draw(*((colour, 140 + 60 * math.sin(time.time()), y) for colour, y in figures))
+
+    def readers():
+        return [cluster.metric(name, "resight_camera_healthy") for name in ("ingest", "ingest-2")]
+
+    def found(colour):
+        return sorted(match.camera for match in client.search(block(colour), top=50).matches)
+
+    with resight.Client(cluster["matcher"].address) as client, publishing(f"rtsp://{rtsp.address}/a", look):
+        for name in names:
+            client.add_camera(name, f"rtsp://admin:{PASSWORD}@{rtsp.address}/a")
+        eventually(lambda: sum(readers()) == 4 and all(readers()))
+        figures.append((RED, 40))
+        eventually(lambda: found(RED) == sorted(names))
+
+        cluster["detector"].kill()
+        cluster["detector"].start()
+        figures.append((BLUE, 150))
+        eventually(lambda: found(BLUE) == sorted(names))
+        figures.clear()
+        eventually(lambda: all(len(s.path) > 4 for s in client.sightings(paths=True)))
+        assert found(RED) == found(BLUE) == sorted(names)  # each is one sighting, across the crash
+
+        cluster["ingest-2"].kill()
+        eventually(lambda: cluster.metric("ingest", "resight_camera_healthy") == 4)
+        listing = cli("camera", "list", "--server", cluster["matcher"].address).stdout
+        assert f"gate\trtsp://{rtsp.address}\thealthy" in listing
+        client.remove_camera("gate")
+        eventually(lambda: cluster.metric("ingest", "resight_camera_healthy") == 3)
+        assert cluster.metric("matcher", "resight_sighting_latency_seconds_count") >= 8
+    eventually(lambda: cluster.metric("ingest", "resight_camera_healthy") == 0)
+    assert "s3cr" not in listing + cluster.scrape("ingest") + cluster["ingest"].log.read_text()
+
+
+def test_anyone_can_feed_kafka_and_late_video_is_skipped_and_counted(cluster, kafka, tmp_path):
+    cluster.variables["RESIGHT_PREFIX"] = ""
+    cluster.start("detector", "embedder", "matcher")
+    Image.fromarray(draw((RED, 50, 50))).save(tmp_path / "red.jpg")
+    example = Path(__file__).parents[2] / "examples/send_frames.py"
+    subprocess.run([sys.executable, example, kafka.address, "porch", *[tmp_path / "red.jpg"] * 3], check=True)
+    with closing(KafkaProducer(bootstrap_servers=kafka.address)) as producer:
+        for colour, age in [(RED, 100), (RED, 90), (RED, 30), (BLUE, 6), (BLUE, 5)]:
+            event, sent = FrameEvent(format_version=1, source={"camera": "busy"}), time.time() - age
+            event.chunk.codec.name = "picture"
+            event.chunk.packets.add(
+                data=encode_jpeg(draw((colour, 50, 50)), longest_side=320), capture_time_ns=int(sent * 1e9)
+            )
+            producer.send("frames", event.SerializeToString(), b"busy", timestamp_ms=int(sent * 1000)).get()
+    with resight.Client(cluster["matcher"].address) as client:
+        eventually(lambda: [match.camera for match in client.search(block(BLUE)).matches] == ["busy"])
+        assert [match.camera for match in client.search(block(RED)).matches] == ["porch"]
+    assert cluster.metric("detector", "resight_skipped_frames_total", camera="busy") == 3
+    eventually(lambda: cluster.metric("detector", "resight_hurried_frames_total", camera="busy") == 2)

@@ -1,0 +1,83 @@
+import subprocess
+import sys
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import resight
+from deploy.local.servers import Process, free_port
+from resight.ingest.address import CameraAddress
+from resight.ingest.live import Clock
+from tests.cameras import mjpeg_camera
+from tests.scenes import BLUE, RED, block, draw
+from tests.waiting import eventually
+
+
+@pytest.mark.parametrize(
+    ("url", "origin", "readings"),
+    [
+        ("RTSP://cam/a b", "rtsp://cam", ["rtsp://cam/a%20b"]),
+        ("rtsp://me:a@b/c#d:%@[::1]:554/1", "rtsp://[::1]:554", ["rtsp://me:a%40b%2Fc%23d:%25@[::1]:554/1"]),
+        ("http://me:a%40@cam?p=x", "http://cam", ["http://me:a%40@cam?p=x", "http://me:a%2540@cam?p=x"]),
+    ],
+)
+def test_addresses(url, origin, readings):
+    assert vars(CameraAddress(url)).items() >= {"origin": origin, "readings": readings}.items()
+
+
+@pytest.mark.parametrize(
+    "url", ["file:///secret", "me:secret@cam", "rtsp://me:secret", "rtsp://me:secret@", ""]
+)
+def test_a_bad_address_is_refused_without_being_repeated(url, tmp_path):
+    with resight.open(tmp_path) as gallery, pytest.raises(resight.InputError) as refusal:
+        gallery.add_camera("gate", url)
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("drift", [-1e-3, 0, 1e-3])
+def test_capture_times_follow_this_machines_clock_and_never_go_back(drift):
+    clock, taken = Clock(), np.arange(0, 3600, 0.04)
+    arrivals = 1e9 + taken + np.random.default_rng(0).exponential(0.05, len(taken))
+    times = [
+        clock.time_of(stamp, arrival) for stamp, arrival in zip(taken * (1 + drift), arrivals, strict=True)
+    ]
+    assert np.abs(times - (1e9 + taken)).max() < 0.2
+    assert all(earlier < later for earlier, later in pairwise(times))
+
+
+def test_serve_follows_an_mjpeg_camera_through_silence(cli, small_models, tmp_path):
+    scene, port = [draw((RED, 50, 50))], free_port()
+    command = [
+        sys.executable,
+        "-m",
+        "resight",
+        "serve",
+        "--listen",
+        f"127.0.0.1:{port}",
+        "--data",
+        tmp_path / "g",
+    ]
+    command += [f"--{name}={value}" for name, value in small_models.items()]
+    with (
+        mjpeg_camera(lambda: scene[0]) as url,
+        Process(command, tmp_path / "serve.log", port) as server,
+        resight.Client(server.wait_until_open().address) as client,
+    ):
+        adding = [sys.executable, "-m", "resight", "camera", "add", "porch", "-", "--data", tmp_path / "g"]
+        subprocess.run(adding, input=f"{url}\n", text=True, check=True)
+        (match,) = eventually(lambda: client.search(block(RED), cameras="porch").matches)
+        assert client.recordings()[0].live and match.recording == "live"
+        scene[0] = None
+        eventually(lambda: client.cameras()[0].problem == "it sends no video")
+        scene[0] = draw((BLUE, 50, 50))
+        assert not eventually(lambda: (result := client.search(block(BLUE))).matches and result).incomplete
+        eventually(lambda: client.cameras()[0].healthy)
+        listing = cli("camera", "list", "--json", "--data", "g").stdout
+        with pytest.raises(resight.InputError, match="already"):
+            client.add_camera("porch", url + "2")
+        client.remove_camera("porch")
+        assert client.cameras() == []
+        assert server.stop() == 0
+    assert "porch" in listing and "s3cr" not in listing + server.log.read_text()
+    assert b"s3cr" not in (tmp_path / "g/gallery.sqlite").read_bytes()
