@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import itertools
 import json
 import threading
 import time
@@ -33,12 +34,33 @@ def rtsp_server(folder):
     return Process(["mediamtx", folder / "mediamtx.yml"], folder / "mediamtx.log", port)
 
 
-@contextmanager
+def replaying(video, url):
+    """Streams a file without B-frames over and over, in real time and without encoding it again."""
+
+    def publish(stopping):
+        with (
+            av.open(video) as file,
+            av.open(url, "w", "rtsp", container_options={"rtsp_transport": "tcp"}) as out,
+        ):
+            stream, rate = (
+                out.add_stream_from_template(file.streams.video[0]),
+                file.streams.video[0].average_rate,
+            )
+            packets, began = [bytes(packet) for packet in file.demux() if packet.size], time.monotonic()
+            for number, data in enumerate(itertools.cycle(packets)):
+                if stopping.wait(began + number / rate - time.monotonic()):
+                    return
+                packet = av.Packet(data)
+                packet.stream, packet.time_base, packet.pts, packet.dts = stream, 1 / rate, number, number
+                out.mux(packet)
+
+    return _in_background(publish)
+
+
 def publishing(url, look, rate=10):
     """Streams `look()` as H.264 in real time."""
-    stopping = threading.Event()
 
-    def publish():
+    def publish(stopping):
         with av.open(url, "w", "rtsp", container_options={"rtsp_transport": "tcp"}) as container:
             stream = container.add_stream(
                 "libx264", rate, {"preset": "ultrafast", "tune": "zerolatency", "g": "10"}
@@ -50,7 +72,13 @@ def publishing(url, look, rate=10):
                 frame.pts, number = number, number + 1
                 container.mux(stream.encode(frame))
 
-    thread = threading.Thread(target=publish)
+    return _in_background(publish)
+
+
+@contextmanager
+def _in_background(work):
+    stopping = threading.Event()
+    thread = threading.Thread(target=work, args=[stopping])
     thread.start()
     try:
         yield
