@@ -95,7 +95,7 @@ class Recording:
     frames: int
     sightings: int
     complete: bool
-    live: bool
+    live: bool = False
 
     @classmethod
     def unpack(cls, each: matcher_pb2.Recording) -> Recording:

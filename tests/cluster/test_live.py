@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from kafka import KafkaProducer
+from kafka import codec as kafka_codec
 from PIL import Image
 
 import resight
@@ -67,22 +68,46 @@ def test_rtsp_cameras_outlive_a_detector_and_an_ingest_replica(cluster, rtsp, cl
     assert "s3cr" not in listing + cluster.scrape("ingest") + cluster["ingest"].log.read_text()
 
 
-def test_anyone_can_feed_kafka_and_late_video_is_skipped_and_counted(cluster, kafka, tmp_path):
-    cluster.variables["RESIGHT_PREFIX"] = ""
+def send(producer, cluster, colour, *, key=b"busy"):
+    event = FrameEvent(format_version=1, source={"camera": "busy"})
+    event.chunk.codec.name = "picture"
+    event.chunk.packets.add(
+        data=encode_jpeg(draw((colour, 50, 50)), longest_side=320), capture_time_ns=time.time_ns()
+    )
+    topic = cluster.variables["RESIGHT_PREFIX"] + "frames"
+    producer.send(topic, event.SerializeToString(), key, timestamp_ms=1).get()  # a wrong clock is no lag
+
+
+@pytest.mark.parametrize("compression", ["lz4", "snappy", "zstd"])
+def test_batches_that_other_producers_compress_can_be_read(compression):
+    assert getattr(kafka_codec, f"has_{compression}")()
+
+
+def test_anyone_can_feed_kafka_and_an_outage_skips_only_what_nobody_had_seen(cluster, kafka, tmp_path):
+    cluster.variables |= {
+        "RESIGHT_PREFIX": "",
+        "RESIGHT_MAX_LAG_SECONDS": "6",
+        "RESIGHT_CHECKPOINT_SECONDS": "600",
+    }
     cluster.start("detector", "embedder", "matcher")
+
+    def found(colour):
+        return sorted(match.camera for match in client.search(block(colour)).matches)
+
     Image.fromarray(draw((RED, 50, 50))).save(tmp_path / "red.jpg")
     example = Path(__file__).parents[2] / "examples/send_frames.py"
     subprocess.run([sys.executable, example, kafka.address, "porch", *[tmp_path / "red.jpg"] * 3], check=True)
-    with closing(KafkaProducer(bootstrap_servers=kafka.address)) as producer:
-        for colour, age in [(RED, 100), (RED, 90), (RED, 30), (BLUE, 6), (BLUE, 5)]:
-            event, sent = FrameEvent(format_version=1, source={"camera": "busy"}), time.time() - age
-            event.chunk.codec.name = "picture"
-            event.chunk.packets.add(
-                data=encode_jpeg(draw((colour, 50, 50)), longest_side=320), capture_time_ns=int(sent * 1e9)
-            )
-            producer.send("frames", event.SerializeToString(), b"busy", timestamp_ms=int(sent * 1000)).get()
-    with resight.Client(cluster["matcher"].address) as client:
-        eventually(lambda: [match.camera for match in client.search(block(BLUE)).matches] == ["busy"])
-        assert [match.camera for match in client.search(block(RED)).matches] == ["porch"]
-    assert cluster.metric("detector", "resight_skipped_frames_total", camera="busy") == 3
-    eventually(lambda: cluster.metric("detector", "resight_hurried_frames_total", camera="busy") == 2)
+    with (
+        closing(KafkaProducer(bootstrap_servers=kafka.address, compression_type="zstd")) as producer,
+        resight.Client(cluster["matcher"].address) as client,
+    ):
+        eventually(lambda: found(RED) == ["porch"])
+        cluster["detector"].kill()
+        for key in (b"busy", b"busy", None):
+            send(producer, cluster, RED, key=key)
+        time.sleep(6)
+        cluster["detector"].start().wait_until_open()
+        eventually(lambda: send(producer, cluster, BLUE) or found(BLUE) == ["busy"])
+        eventually(lambda: found(RED) == ["porch"])  # voided by the rewind, and made again though late
+    assert cluster.metric("detector", "resight_skipped_frames_total", camera="busy") >= 2
+    assert cluster.metric("detector", "resight_rejected_messages_total") == 1

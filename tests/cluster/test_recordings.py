@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -100,7 +101,7 @@ def test_shards_move_and_rebuild_with_no_wrong_answer_called_complete(cluster, k
         eventually(lambda: not incomplete())
         assert list(client.sightings(paths=True)) == passers.sightings
 
-        shutil.rmtree(cluster.folder / "matcher-2/partitions")  # and while it runs
+        (cluster.folder / "matcher-2/partitions/0/gallery.sqlite").unlink()  # and while it runs
         eventually(lambda: not incomplete())
         assert "leaving" in shards("--remove", "matcher-2")
         eventually(lambda: "matcher-2" not in shards())
@@ -200,3 +201,15 @@ def test_a_redis_that_may_forget_is_refused(kafka, redis, cli, tmp_path):
                 "run", "ingest", status=1, RESIGHT_REDIS=forgetful.address, RESIGHT_KAFKA=kafka.address
             ).stderr
         )
+
+
+def test_a_cluster_goes_on_after_redis_loses_its_data(cluster, kafka, passers):
+    with servers.redis(cluster.folder / "redis") as own:
+        cluster.variables["RESIGHT_REDIS"] = own.address
+        with client_of(cluster.start()) as client:
+            client.index(passers.video, camera="north", start=HALL_START)
+            assert cluster["detector"].stop() == 0
+            subprocess.run(["redis-cli", "-p", str(own.port), "flushall"], check=True)
+            cluster["detector"].start()
+            eventually(lambda: client.index(passers.video, camera="south", start=HALL_START))
+            assert list(client.sightings(paths=True)) == passers.sightings

@@ -27,7 +27,16 @@ def test_addresses(url, origin, readings):
 
 
 @pytest.mark.parametrize(
-    "url", ["file:///secret", "me:secret@cam", "rtsp://me:secret", "rtsp://me:secret@", ""]
+    "url",
+    [
+        "file:///secret",
+        "http://cam/v?pwd=P@secret",
+        "rtsp://me:pw@cam:554/user=me&password=P@secret",
+        "me:secret@cam",
+        "rtsp://me:secret",
+        "rtsp://me:secret@",
+        "",
+    ],
 )
 def test_a_bad_address_is_refused_without_being_repeated(url, tmp_path):
     with resight.open(tmp_path) as gallery, pytest.raises(resight.InputError) as refusal:

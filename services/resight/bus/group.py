@@ -18,9 +18,9 @@ from resight.registry.redis_store import RedisStore
 
 log = logging.getLogger(__name__)
 
-# Sections of the store that uploads watch, with a value for each partition.
-PROGRESS = "progress"  # how far the detectors are in `files`
-EXPIRIES = "expiries"  # changes whenever part of a recording may have expired
+# Sections of the store.
+PROGRESS = "progress"  # by lane: how far any detector has read, checkpoint or not
+EXPIRIES = "expiries"  # by partition: changes whenever part of a recording may have expired
 
 _SESSION_MS = 10_000
 _SLOWEST_BATCH_MS = (
@@ -50,6 +50,7 @@ class Lane:
     joiner: Joiner = field(default_factory=Joiner)
     saved_at: float = field(default_factory=time.monotonic)
     backlog: int = 0
+    broken: bool = False  # messages that it needed are gone
 
     @property
     def key(self) -> str:
@@ -58,6 +59,7 @@ class Lane:
 
 class Message(NamedTuple):
     lane: Lane
+    key: bytes | None
     offset: int  # of its first part
     value: bytes
     lag_seconds: float
@@ -174,9 +176,11 @@ class Group:
             whole = lane.joiner.add(record.offset, record.value or b"", record.headers)
         except InputError as error:
             if not replayed:
-                self.set_aside(Message(lane, record.offset, record.value or b"", lag, replayed), error)
+                self.set_aside(
+                    Message(lane, record.key, record.offset, record.value or b"", lag, replayed), error
+                )
             return None
-        return Message(lane, *whole, lag, replayed) if whole else None
+        return Message(lane, record.key, *whole, lag, replayed) if whole else None
 
     def _rebalance(self) -> None:
         assigned = self._consumer.assignment()
@@ -184,10 +188,11 @@ class Group:
             if place not in assigned or not self._store.is_latest(lane.key, lane.generation):
                 self._drop(self._lanes.pop(place))
                 _forget_lag(lane)
-        for place in sorted(assigned - self._lanes.keys()):
-            self._lanes[place] = self._claim(place)
-            self._adopt(self._lanes[place])
+        claimed = {place: self._claim(place) for place in sorted(assigned - self._lanes.keys())}
+        self._lanes |= claimed
         self._survey()
+        for lane in claimed.values():
+            self._adopt(lane)
         self._seek()
 
     def _seek(self) -> None:
@@ -219,7 +224,7 @@ class Group:
             if not first <= lane.position <= end:  # past the end, the topic has been made anew
                 self._expire(lane, max(first - lane.position, 1))
                 lane.position = lane.next_offset = first
-                moved = True
+                lane.joiner, lane.broken, moved = Joiner(), True, True
             elif lane.next_offset < first:
                 lane.next_offset, moved = first, True
             lane.backlog = end - lane.position

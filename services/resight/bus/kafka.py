@@ -21,7 +21,12 @@ logging.getLogger("kafka").addHandler(logging.NullHandler())  # it tells of each
 _HOUR_MS = 3_600_000
 # A segment is deleted or compacted only once it is closed, so each is closed well within the retention.
 TOPICS: dict[str, dict[str, object]] = {
-    "frames": {"cleanup.policy": "delete", "retention.ms": _HOUR_MS // 6, "segment.ms": _HOUR_MS // 30},
+    "frames": {
+        "cleanup.policy": "delete",
+        "retention.ms": _HOUR_MS // 6,
+        "segment.ms": _HOUR_MS // 30,
+        "message.timestamp.type": "LogAppendTime",  # so that a sender's wrong clock does not look like lag
+    },
     "files": {"cleanup.policy": "delete", "retention.ms": 24 * _HOUR_MS, "segment.ms": _HOUR_MS},
     "tracklets": {"cleanup.policy": "delete", "retention.ms": 24 * _HOUR_MS, "segment.ms": _HOUR_MS},
     "sightings": {"cleanup.policy": "compact", "max.compaction.lag.ms": 24 * _HOUR_MS},

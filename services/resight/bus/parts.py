@@ -11,7 +11,9 @@ Headers = list[tuple[str, bytes]]
 PART_BYTES = 900_000  # brokers take a megabyte unless told otherwise
 
 _MAX_PARTS = MAX_PICTURE_BYTES // PART_BYTES + 2
-_MAX_UNFINISHED = 64  # a sender that dies leaves one behind
+# A sender that dies leaves a message unfinished. It is forgotten past either limit.
+_PATIENCE = 10_000  # records
+_MAX_HELD = 4 * _MAX_PARTS  # parts
 
 
 def split(value: bytes) -> list[tuple[bytes, Headers]]:
@@ -42,6 +44,12 @@ class Joiner:
 
     def add(self, offset: int, value: bytes, headers: Headers) -> tuple[int, bytes] | None:
         """A whole message, with the offset at which it began."""
+        for name, oldest in list(self._unfinished.items()):
+            if (
+                offset - oldest.offset > _PATIENCE
+                or sum(len(u.parts) for u in self._unfinished.values()) > _MAX_HELD
+            ):
+                del self._unfinished[name]
         header = dict(headers).get("part")
         if header is None:
             return offset, value
@@ -54,8 +62,6 @@ class Joiner:
             raise InputError(f"A message has at most {_MAX_PARTS} parts.")
         if index == 0:
             self._unfinished[name] = _Unfinished(offset)
-        if len(self._unfinished) > _MAX_UNFINISHED:
-            del self._unfinished[next(iter(self._unfinished))]
         own = self._unfinished.get(name)
         if own is None or index != len(own.parts):  # reading began in the middle of it, or this is a repeat
             return None

@@ -50,6 +50,7 @@ class _Detector:
         self._lanes: dict[str, Lane] = {}  # of each open source
         self._heard: dict[str, float] = {}
         self._changed: set[Lane] = set()
+        self._redo_until: dict[Lane, int] = {}  # what a rewind has voided is never skipped
         self._hurried_at = 0.0
         self._group = Group(
             *(site.broker, site.store, sender),
@@ -68,6 +69,13 @@ class _Detector:
             "files", time.monotonic() - self._hurried_at < HURRY_SECONDS
         )  # live video comes first
         messages = self._group.poll(_BATCH)
+        for lane in {message.lane for message in messages}:
+            self._note_progress(lane)
+        for lane in self._group.lanes:
+            if lane.broken:
+                self._states[lane].keyframes.clear()
+                self._redo_until[lane], lane.broken = 0, False
+                self._changed.add(lane)
         events = [event for message in messages if (event := self._admit(message))]
         for result in self._stage.process(events + self._farewells()):
             lane = self._lanes[result.source.id]
@@ -79,8 +87,6 @@ class _Detector:
                 self._send(lane, result)
         for source in self._lanes.keys() - self._stage.open.keys():
             self._forget(source)
-        for lane in {message.lane for message in messages if message.lane.topic == "files"}:
-            self._site.store.put(PROGRESS, str(lane.partition), b"%d" % lane.position)
         for lane in self._group.lanes:
             if (
                 self._states[lane].ends
@@ -96,6 +102,8 @@ class _Detector:
         lane, keyframes = message.lane, self._states[message.lane].keyframes
         try:
             event = frame_event(lane.topic, message.value)
+            if message.key != event.source.camera.encode():  # or two detectors might each track the camera
+                raise InputError("Its key is not its camera's name.")
             if self._lanes.get(event.source.id, lane) is not lane:
                 raise InputError(
                     "Its camera's other messages are in another partition; key them by the camera."
@@ -106,13 +114,17 @@ class _Detector:
             return None
         source = event.source.id
         if message.replayed:
-            if keyframes.get(source) and message.offset >= keyframes[source][0]:
+            if (
+                source in self._stage.open
+                and keyframes.get(source)
+                and message.offset >= keyframes[source][0]
+            ):
                 self._stage.open[source].replay(event)
             return None
         self._lanes[source], self._heard[source] = lane, time.monotonic()
         if event.chunk.HasField("codec"):  # a decoder may still hold frames from before the very last one
             keyframes[source] = [*keyframes.get(source, [])[-1:], message.offset]
-        if not event.source.live:
+        if not event.source.live or message.offset < self._redo_until[lane]:
             return event
         if message.lag_seconds > HURRY_SECONDS / 2:
             self._hurried_at = time.monotonic()
@@ -122,11 +134,14 @@ class _Detector:
         """Ends for the sources whose senders have died."""
         ends = []
         for source, own in self._stage.open.items():
-            if self._lanes[source].backlog > len(self._stage.open):
+            lane = self._lanes[source]
+            if lane.backlog > 2 * len(self._states[lane].keyframes) or (
+                lane.topic == "files" and lane.backlog
+            ):
                 self._heard[source] = time.monotonic()  # its next message may be waiting
             elif time.monotonic() - self._heard[source] > _IDLE_SECONDS[own.source.live]:
                 ends.append(FrameEvent(source=own.source, end=SourceEnd(abandoned=True)))
-                self._changed.add(self._lanes[source])
+                self._changed.add(lane)
         return ends
 
     def _mark(self, lane: Lane) -> Mark:
@@ -138,7 +153,7 @@ class _Detector:
 
     def _save(self, lane: Lane) -> None:
         state = self._states[lane]
-        replaying = lane.next_offset < lane.checkpoint.position
+        replaying = lane.next_offset < lane.position
         if state.ends or (
             not replaying and (lane.position != lane.checkpoint.position or lane in self._changed)
         ):
@@ -148,6 +163,13 @@ class _Detector:
             self._group.save(lane, msgspec.msgpack.encode(saved), needs=needs)
             self._changed.discard(lane)
             self._send_ends(lane)
+        elif not replaying:
+            lane.saved_at = time.monotonic()
+            if lane.topic == "files":  # an upload waits on it, and Redis may have lost it
+                self._note_progress(lane)
+
+    def _note_progress(self, lane: Lane) -> None:
+        self._site.store.put(PROGRESS, lane.key, b"%d" % max(lane.position, self._redo_until[lane]))
 
     def _send_ends(self, lane: Lane) -> None:
         while self._states[lane].ends:
@@ -156,14 +178,23 @@ class _Detector:
     def _adopt(self, lane: Lane) -> None:
         stored = lane.checkpoint.state
         state = self._states[lane] = msgspec.msgpack.decode(stored, type=_State) if stored else _State()
-        sources = snapshot.unpack(state.sources) if state.sources else []
-        if sources is None:
-            log.warning("Another version of the detector had %s, so its tracks start afresh.", lane.key)
-            state.keyframes.clear()
-        for own in sources or []:
-            self._stage.open[own.source.id] = own
-            self._lanes[own.source.id], self._heard[own.source.id] = lane, time.monotonic()
-        state.sources = b""
+        sources, state.sources = snapshot.unpack(state.sources) if state.sources else [], b""
+        reached = int(self._site.store.get(PROGRESS, lane.key) or 0)
+        self._redo_until[lane] = reached if reached <= lane.position + lane.backlog else 0
+        if sources is None or lane.broken:
+            # What was sent after the checkpoint cannot be made again, so it stands.
+            log.warning("The checkpoint of %s cannot be resumed from, so its tracks start afresh.", lane.key)
+            lane.position = lane.next_offset = max(lane.position, self._redo_until[lane])
+            lane.checkpoint.lineage, lane.broken, state.keyframes = lane.generation, False, {}
+            self._changed.add(lane)
+            self._save(lane)
+            return
+        for own in sources:
+            if self._lanes.setdefault(own.source.id, lane) is lane:
+                self._stage.open[own.source.id], self._heard[own.source.id] = own, time.monotonic()
+        state.keyframes = {
+            source: at for source, at in state.keyframes.items() if self._lanes.get(source) is lane
+        }
         if lane.checkpoint.lineage != lane.generation:
             self._send(lane, TrackletEvent(format_version=FORMAT_VERSION, rewind=self._mark(lane)))
         self._send_ends(lane)
@@ -172,7 +203,7 @@ class _Detector:
         for source in [source for source, own in self._lanes.items() if own is lane]:
             self._stage.open.pop(source, None)
             self._forget(source)
-        del self._states[lane]
+        del self._states[lane], self._redo_until[lane]
         self._changed.discard(lane)
 
     def _forget(self, source: str) -> None:

@@ -92,7 +92,7 @@ class Uploads:
         def send(event: FrameEvent) -> None:
             nonlocal offset
             if event.HasField("chunk") and offset:
-                wait_until(lambda: offset - int(store.get(PROGRESS, key) or 0) < _AHEAD)
+                wait_until(lambda: offset - int(store.get(PROGRESS, f"files/{key}") or 0) < _AHEAD)
             with kafka_answering():
                 offset = (
                     sender.send("files", partition, source.camera, event.SerializeToString()).get().offset

@@ -59,12 +59,14 @@ class _Follower:
 
     def _store(self, partition: int, records: list[Any]) -> None:
         """The rows and the position share a transaction."""
+        if not self._shard.has_files(partition):  # before a write makes an empty one
+            self._shard.current_at.clear()
         with transaction(self._shard.folder_of(partition), write=True) as database:
             stored = database.execute(
                 "SELECT value FROM registry WHERE (section, key) = (?, ?)", _POSITION
             ).fetchone()
             if int(stored[0] if stored else 0) != self._positions[partition]:
-                self._shard.current_at.pop(partition, None)
+                self._shard.current_at.clear()
                 raise OutageError(f"The files of partition {partition} were lost, and will be rebuilt.")
             for record in [record for record in records if record.value is not None]:
                 try:
@@ -84,10 +86,11 @@ class _Follower:
         self._surveyed = now = time.monotonic()
         with suppress(OutageError):  # the last map will do
             self._map = read_map(self._site.store)
-            if not self._map.owners:  # Redis has lost its data
+            if self._map.identity != self._shard.map_identity:  # Redis has lost its data
                 self._map = change_map(
                     self._site.store, lambda m: m.join(self._shard.name, self._site.partitions)
                 )
+                self._shard.map_identity = self._map.identity
         self._wanted_at |= dict.fromkeys(self._map.wanted_by(self._shard.name), now)
         for partition in [p for p, when in self._wanted_at.items() if now - when > _KEEP_SECONDS]:
             del self._wanted_at[partition]
@@ -96,9 +99,9 @@ class _Follower:
             self._positions = {}
             return
         ends = self._consumer.end_offsets([*map(self._place, self._wanted_at)], TIMEOUT_MS)
-        lost = [p for p in self._positions if not self._shard.folder_of(p).is_dir()]
+        lost = [p for p in self._positions if not self._shard.has_files(p)]
         if lost or self._positions.keys() != self._wanted_at.keys():
-            self._assign(lost)
+            self._assign()
         for place, end in ends.items():
             if end < self._positions[place.partition]:
                 log.error("Partition %d of sightings has lost messages; reading it again.", place.partition)
@@ -108,16 +111,16 @@ class _Follower:
                 end - self._positions[place.partition]
             )
 
-    def _assign(self, lost: list[int]) -> None:
-        for partition in lost:
-            self._shard.current_at.pop(partition, None)
-            self._goals.pop(partition, None)
+    def _assign(self) -> None:
         self._consumer.assign([*map(self._place, self._wanted_at)])
         self._positions = {}
         for partition in self._wanted_at:
             self._start(partition, int(GalleryStore(self._shard.folder_of(partition)).get(*_POSITION) or 0))
 
     def _start(self, partition: int, position: int) -> None:
+        if not position:
+            self._shard.current_at.pop(partition, None)
+            self._goals.pop(partition, None)
         GalleryStore(self._shard.folder_of(partition)).put(*_POSITION, b"%d" % position)
         self._positions[partition] = position
         self._consumer.seek(self._place(partition), position)

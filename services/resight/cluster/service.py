@@ -130,7 +130,7 @@ def _matcher(
     from resight.cluster.search import Coordinator
     from resight.cluster.shard import Shard
     from resight.embedded.answers import detect_remotely, resolve_query
-    from resight.registry.shard_map import change_map
+    from resight.registry.shard_map import ShardMap, change_map
 
     if options.listen.endswith(":0") and not options.name:
         raise InputError("A matcher's name must outlast a restart; give --name, or a fixed port.")
@@ -148,7 +148,8 @@ def _matcher(
         setattr(backend, method, getattr(coordinator, method))
     for method in ("scan", "read_sightings", "read_recordings", "read_attempt"):
         setattr(backend, method, getattr(shard, method))
-    site.persist(lambda: change_map(site.store, lambda shards: shards.join(shard.name, site.partitions)))
+    join = partial(ShardMap.join, name=shard.name, partitions=site.partitions)
+    shard.map_identity = site.persist(lambda: change_map(site.store, join)).identity
     return lambda: run_matcher(site, shard)
 
 

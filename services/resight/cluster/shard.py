@@ -10,6 +10,7 @@ import numpy as np
 
 from resight.errors import OutageError
 from resight.matcher.attempts import latest_attempt
+from resight.matcher.database import DATABASE
 from resight.matcher.gallery import Gallery, Probe
 from resight.v1 import shard_pb2
 from resight.v1.matcher_pb2 import Match, SightingRecord
@@ -31,10 +32,14 @@ def by_camera(streams: Iterable[Iterable[SightingRecord]]) -> Iterator[SightingR
 class Shard:
     def __init__(self, folder: Path, name: str) -> None:
         self.name, self._folder = name, folder
+        self.map_identity: str | None = None  # of the map that it has joined
         self.current_at: dict[int, float] = {}  # when each partition last held all that Kafka had
 
     def folder_of(self, partition: int) -> Path:
         return self._folder / "partitions" / str(partition)
+
+    def has_files(self, partition: int) -> bool:
+        return (self.folder_of(partition) / DATABASE).is_file()
 
     def held(self) -> set[int]:
         return {int(path.name) for path in self._folder.glob("partitions/*") if path.name.isdecimal()}
@@ -94,6 +99,4 @@ class Shard:
 
     def _is_current(self, partitions: Iterable[int]) -> bool:
         recent = time.monotonic() - _STALE_SECONDS
-        return all(
-            self.current_at.get(p, -math.inf) > recent and self.folder_of(p).is_dir() for p in partitions
-        )
+        return all(self.current_at.get(p, -math.inf) > recent and self.has_files(p) for p in partitions)

@@ -31,7 +31,10 @@ class OpenSource:
     def replay(self, event: FrameEvent) -> None:
         """Takes an event from before the checkpoint, only to be able to decode the next."""
         if event.source.epoch == self.source.epoch and not self.failure:
-            self.cascade.recall(self.decoder.replay(event.chunk))
+            try:
+                self.cascade.recall(self.decoder.replay(event.chunk))
+            except Exception:  # it may have been skipped the first time; the next keyframe mends it
+                log.exception("Camera %s sent video that could not be decoded.", self.source.camera)
 
 
 class DetectorStage:

@@ -11,6 +11,7 @@ _URL = re.compile(
     r"(?P<host>(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?)(?P<path>[/?][^\x00-\x1f@]*)?",
     re.IGNORECASE,
 )
+_HOLDS_A_PATH = re.compile(r"^[^:/?@]*(:\d+)?[/?]|[/?].*=")
 _MAX_LENGTH = 900  # FFmpeg cuts longer ones short
 
 
@@ -22,6 +23,11 @@ class CameraAddress:
         if parts is None:
             raise InputError(
                 "A camera's URL looks like rtsp://user:password@host:554/path, or http://host/path for MJPEG."
+            )
+        if _HOLDS_A_PATH.search(parts["login"] or ""):  # its host would be the end of a password
+            raise InputError(
+                "It is not clear where this URL's host is. Write an @ after the host as %40, and a / or ? in "
+                "the password as %2F or %3F."
             )
         self.scheme = parts["scheme"].lower()
         self.origin = f"{self.scheme}://{parts['host']}"

@@ -1,5 +1,6 @@
 """Which matcher answers for each partition, and which one should. They differ while a partition moves."""
 
+import secrets
 from collections import Counter
 from collections.abc import Callable
 
@@ -12,6 +13,7 @@ _PLACE = "shards", "map"
 
 
 class ShardMap(msgspec.Struct):
+    identity: str = ""  # new if the store has lost the map
     version: int = 0
     matchers: list[str] = []
     owners: dict[int, str] = {}
@@ -67,6 +69,6 @@ def change_map(store: Store, change: Callable[[ShardMap], None]) -> ShardMap:
         stored = store.get(*_PLACE)
         shards = msgspec.json.decode(stored or b"{}", type=ShardMap)
         change(shards)
-        shards.version += 1
+        shards.identity, shards.version = shards.identity or secrets.token_hex(8), shards.version + 1
         if store.swap(*_PLACE, stored, msgspec.json.encode(shards)):
             return shards
