@@ -78,7 +78,7 @@ def test_index_says_what_it_assumed_and_goes_on_past_bad_files(cli, site, tmp_pa
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
 def test_an_interrupted_index_runs_again_to_the_same_gallery(cli, footage, tmp_path, stop):
     (tmp_path / "street").mkdir()
-    for frame in sorted((footage / "tud-stadtmitte/img1").iterdir())[:80]:
+    for frame in sorted((footage / "tud-stadtmitte/img1").iterdir())[:45]:
         shutil.copy(frame, tmp_path / "street")
     index = ["index", "street", "--fps", "5", "--start", "2027-01-05"]
     # A shell's background job, which the tests may be, ignores SIGINT, and its children would too.

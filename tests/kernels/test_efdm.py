@@ -141,7 +141,8 @@ def test_properties(device, shape, levels, layout):
 
     by_rank = efdm_mix(x, partner, weight).flatten(2).gather(2, order)
     assert_close(by_rank, kept * ordered + (1 - kept) * ordered[partner])
-    assert (by_rank.diff(dim=2) >= 0).all()
+    # A compiler may fuse either product of the blend, and choose differently for a loop's last values.
+    assert (by_rank.diff(dim=2) >= -1e-6).all()
     assert torch.equal(efdm_mix(x, partner, torch.ones_like(weight)), x)
     assert torch.equal(
         efdm_mix(x, partner, torch.zeros_like(weight)).flatten(2).sort().values, ordered[partner]
