@@ -26,6 +26,7 @@ Offer = Callable[[FrameEvent], bool]  # never waits; False if there is no room
 
 SILENT_SECONDS = 5.0
 
+_CHUNK_SECONDS = 0.18  # shorter ones reach the detector sooner, and cost more for each camera
 _OPEN_SECONDS = 15.0
 _RETRY_SECONDS = (0.5, 30.0)
 _OPTIONS = {
@@ -111,9 +112,8 @@ class LiveCamera:
                 raise InputError("it offers no video that FFmpeg can decode")
             codec, began, flowing = codec_of(camera.streams.video[0]), time.time_ns(), True
             try:
-                for chunk in chunks_of(
-                    self._packets(camera, began / 1e9, stamped=form == "rtsp"), codec, began
-                ):
+                packets = self._packets(camera, began / 1e9, stamped=form == "rtsp")
+                for chunk in chunks_of(packets, codec, began, seconds=_CHUNK_SECONDS):
                     # Once a chunk is dropped, the rest are of no use until a keyframe.
                     flowing = (flowing or chunk.HasField("codec")) and self._offer(event(chunk=chunk))
                     if not flowing:
