@@ -142,6 +142,8 @@ def export(
     if out.exists():
         raise InputError(f"{out} exists; choose a new folder, since galleries may depend on a bundle.")
     run = Path(model) if Path(model, CHECKPOINT).is_file() else None
+    if not run and Path(model).is_dir() and not Path(model, "config.json").is_file():
+        raise InputError(f"{model} holds neither a run's {CHECKPOINT} nor a Hugging Face config.json.")
     datasets = _load(dataset, needed_to="calibrate and validate on") if run else []
     with atomically(out) as draft:
         draft.mkdir()

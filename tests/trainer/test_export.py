@@ -84,3 +84,8 @@ def test_coat_learns_to_search_and_then_detects_for_the_index(cli, sequence):
     assert "fp32: passed" in trainer("export", "run", "--out", "bundle")
     cli("index", sequence / "img1", "--fps", "5", "--detector", "bundle", "--data", "gallery")
     assert len(cli("export", "--format", "mot", "--data", "gallery").stdout.splitlines()) > 20
+
+
+def test_a_run_with_no_checkpoint_yet_is_named_as_such(cli, tmp_path):
+    (tmp_path / "run").mkdir()
+    assert "checkpoint.pt" in cli("export", "run", "--out", "bundle", module="trainer", status=1).stderr
