@@ -169,7 +169,8 @@ class _Detector:
                 self._note_progress(lane)
 
     def _note_progress(self, lane: Lane) -> None:
-        self._site.store.put(PROGRESS, lane.key, b"%d" % max(lane.position, self._redo_until[lane]))
+        reached = max(lane.position, self._redo_until[lane])
+        self._site.store.put_if_latest(PROGRESS, lane.key, b"%d" % reached, lane.generation)
 
     def _send_ends(self, lane: Lane) -> None:
         while self._states[lane].ends:
