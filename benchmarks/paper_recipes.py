@@ -30,7 +30,7 @@ def agreement(model: torch.nn.Module, dataset: object) -> str:
         if isinstance(model, Coat):
             export_coat(model, folder, name="probe", licence="")
         else:
-            few = replace(dataset, development=Retrieval.among(dataset.development.gallery[::50]))
+            few = replace(dataset, development=Retrieval.among(dataset.development.gallery[::10]))
             export_embedder(model, folder, name="probe", licence="", calibration=[few])
         bundle = Bundle.open(folder)
         expected = bundle.test_vectors()
