@@ -1,19 +1,27 @@
 """Kafka and Redis as local processes on 127.0.0.1, for `make cluster`, the tests and the benchmarks."""
 
+import itertools
+import os
 import socket
 import subprocess
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 KAFKA_JARS = Path(__file__).parents[2] / ".tools" / "kafka"
 
 
+# Below the ports that the system lends to outgoing connections, which could take one before its server does.
+_ports = itertools.count(20_000 + os.getpid() % 100 * 100)
+
+
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_ports))):
+            return port
 
 
 class Process:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -53,8 +54,12 @@ def test_rtsp_cameras_outlive_a_detector_and_an_ingest_replica(cluster, rtsp, cl
         cluster["detector"].start()
         figures.append((BLUE, 150))
         eventually(lambda: found(BLUE) == sorted(names))
+        recovered = datetime.now(UTC)
+        time.sleep(2)
         figures.clear()
-        eventually(lambda: all(len(s.path) > 4 for s in client.sightings(paths=True)))
+        eventually(lambda: all(each.last_seen > recovered for each in client.sightings()))
+        for each in client.sightings(paths=True):
+            assert (each.path[0][0], each.path[-1][0]) == (each.first_frame, each.last_frame)
         assert found(RED) == found(BLUE) == sorted(names)  # each is one sighting, across the crash
 
         cluster["ingest-2"].kill()
