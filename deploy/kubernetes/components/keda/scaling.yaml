@@ -1,4 +1,4 @@
-# Offsets are committed with each checkpoint, so even a detector that keeps up shows a lag of up to 40
+# Offsets are committed with each checkpoint, so even a detector that keeps up shows a lag of up to 60
 # messages for each camera. A replica beyond RESIGHT_PARTITIONS would have nothing to do.
 apiVersion: v1
 kind: ConfigMap
