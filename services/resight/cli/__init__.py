@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from resight.cli import camera, doctor, embed, export, index, run, search, serve, shards
+from resight.cli import camera, doctor, embed, export, index, model, run, search, serve, shards
 from resight.cli.reporting import new_app, run_app
 
 
@@ -25,6 +25,7 @@ def main() -> None:
     ):
         app.command()(command)
     app.add_typer(camera.app, name="camera")
+    app.add_typer(model.app, name="model")
     run_app(app, "resight")
 
 

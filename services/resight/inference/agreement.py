@@ -33,9 +33,10 @@ def _unmatched(manifest: Manifest, first: Arrays, second: Arrays) -> int:
     """Counts the confident boxes of `first` that have no twin in `second`."""
     count = 0
     for picture in range(len(first["boxes"])):
-        near = overlaps(first["boxes"][picture], second["boxes"][picture]) >= MIN_OVERLAP
         for column, threshold in enumerate(manifest.thresholds.values()):
             scores = first["scores"][picture, :, column]
-            twins = np.where(near, second["scores"][picture, :, column], 0).max(1)
-            count += int(((scores >= threshold) & (twins < scores - SCORE_SLACK)).sum())
+            confident = scores >= threshold  # a YOLO has too many boxes to pair them all
+            near = overlaps(first["boxes"][picture, confident], second["boxes"][picture]) >= MIN_OVERLAP
+            twins = np.where(near, second["scores"][picture, :, column], 0).max(1, initial=0)
+            count += int((twins < scores[confident] - SCORE_SLACK).sum())
     return count

@@ -25,6 +25,7 @@ INT8_GRAPH = "int8.onnx"  # optional: the same model with calibrated int8 activa
 TEST_VECTORS = "test_vectors.npz"
 
 Task = Literal["detector", "embedder"]
+Letterbox = Literal["corner", "centre"]
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -32,6 +33,9 @@ class Preprocessing(msgspec.Struct, frozen=True):
     height: int
     width: int
     keep_aspect: bool = False  # if so, the graph takes any size, and height × width is a budget of pixels
+    # Where a picture lies on grey ground, in its own proportions; unset, it is stretched. An unset field
+    # is not written, so it leaves the fingerprint alone.
+    letterbox: Letterbox | msgspec.UnsetType = msgspec.UNSET
 
 
 class Validation(msgspec.Struct, frozen=True):
@@ -46,6 +50,7 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
     name: str
     licence: str
     preprocessing: Preprocessing
+    fixed_batch: int | None = None  # if the graph takes only so many pictures, and no fewer
     # A detector's score that starts a track, or an embedder's similarity that counts as a match.
     thresholds: dict[Kind, float]
     classes: dict[Kind, list[str]] = {}  # what a detector was trained to call each kind

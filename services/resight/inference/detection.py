@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from resight.boxes import Floats, clipped, sizes, to_xywh
 from resight.inference.bundle import Preprocessing
 from resight.inference.engine import Engine
-from resight.pictures import Picture, resize
+from resight.inference.fitting import fit
+from resight.pictures import Picture
 
 STRIDE = 32  # every side that a detector sees is a multiple of this,
 MIN_SIDE, MAX_SIDE = 64, 1536  # and lies in this range
@@ -59,15 +60,20 @@ class DetectionModel:
             batches[input_size(self._preprocessing, picture.shape)].append(place)
         found = {}
         for (height, width), places in batches.items():
-            outputs = self.engine.run(
-                np.stack([resize(pictures[p], height=height, width=width) for p in places])
-            )
-            for place, scores, boxes in zip(places, outputs["scores"], outputs["boxes"], strict=True):
-                found[place] = self._select(scores, boxes, pictures[place].shape)
+            batch, windows = fit([pictures[p] for p in places], height, width, self._preprocessing)
+            outputs = self.engine.run(batch)
+            for place, window, scores, boxes in zip(
+                places, windows, outputs["scores"], outputs["boxes"], strict=True
+            ):
+                found[place] = self._select(scores, boxes, window, pictures[place].shape)
         return [found[place] for place in range(len(pictures))]
 
-    def _select(self, scores: Floats, boxes: Floats, picture_shape: tuple[int, ...]) -> Detections:
+    def _select(
+        self, scores: Floats, boxes: Floats, window: Floats, picture_shape: tuple[int, ...]
+    ) -> Detections:
         height, width = picture_shape[:2]
+        rows = np.unique(np.nonzero(scores >= _WEAK * self._thresholds)[0])  # a few, of up to thousands
+        scores, boxes = scores[rows], (boxes[rows] - np.tile(window[:2], 2)) / np.tile(sizes(window), 2)
         boxes = clipped(boxes * [width, height, width, height], picture_shape)
         columns, best = scores.argmax(1), scores.max(1)
         thresholds = self._thresholds[columns]

@@ -33,12 +33,15 @@ class Engine:
         self._lock = threading.Lock()
 
     def run(self, pictures: Picture) -> Arrays:
-        step = self._session.max_batch
+        count, fixed = len(pictures), self.bundle.manifest.fixed_batch
+        step = fixed or self._session.max_batch
+        if fixed and count % fixed:
+            pictures = np.resize(pictures, (count + -count % fixed, *pictures.shape[1:]))
         parts = []
         for start in range(0, len(pictures), step):
             with self._lock:
                 parts.append(self._session.run(pictures[start : start + step]))
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
 
     def check(self) -> None:
         expected = self.bundle.test_vectors()

@@ -13,7 +13,7 @@ def float_graph(bundle: Bundle) -> onnx.ModelProto:
     graph = model.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
     for node in list(graph.node):
-        if node.op_type == "DequantizeLinear" and len(node.input) == 2 and node.input[0] in stored:
+        if _expands_channels(node, stored):
             codes, scales = (numpy_helper.to_array(stored.pop(name)) for name in node.input)
             axis = helper.get_node_attr_value(node, "axis")
             weights = np.moveaxis(np.moveaxis(codes, axis, -1) * scales, -1, axis)
@@ -22,3 +22,15 @@ def float_graph(bundle: Bundle) -> onnx.ModelProto:
     del graph.initializer[:]
     graph.initializer.extend(stored.values())
     return model
+
+
+def _expands_channels(node: onnx.NodeProto, stored: dict[str, onnx.TensorProto]) -> bool:
+    """An imported graph may be quantised in other ways, which are left to the device's library."""
+    return (
+        node.op_type == "DequantizeLinear"
+        and len(node.input) == 2
+        and all(name in stored for name in node.input)
+        and stored[node.input[0]].data_type == onnx.TensorProto.INT8
+        and len(stored[node.input[1]].dims) == 1
+        and any(attribute.name == "axis" for attribute in node.attribute)
+    )

@@ -1,0 +1,1 @@
+"""Makes a bundle from someone's own ONNX model."""

@@ -1,0 +1,102 @@
+"""From an ONNX file to a bundle that is known to run."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from resight.atomic import atomically
+from resight.errors import InputError
+from resight.importing.batching import with_free_batch
+from resight.importing.candidate import Candidate
+from resight.importing.layouts import LAYOUTS, Probe, Reading
+from resight.importing.options import Encoding, ImportOptions
+from resight.importing.reference import Reference
+from resight.importing.source import Source, read_source
+from resight.importing.thresholds import match_thresholds
+from resight.importing.wrapping import wrap
+from resight.inference.bundle import GRAPH, TEST_VECTORS, Bundle, Manifest, Preprocessing
+from resight.inference.detection import MAX_SIDE, STRIDE
+from resight.inference.engine import open_engine
+from resight.inference.fitting import fit
+from resight.inference.runtime import runtime_for
+from resight.samples import sample_crops, sample_frames
+from resight.vocabulary import Kind
+
+_TEST_EVERY = 4  # of the sample frames
+
+log = logging.getLogger(__name__)
+
+
+def import_model(path: Path, folder: Path, options: ImportOptions) -> Bundle:
+    """Writes the bundle into `folder`, whole or not at all."""
+    _check_options(options)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is already there; remove it, or choose another --out.")
+    source = read_source(path)
+    reading = _read(source, options)
+    encoding = Encoding(
+        options.channels or reading.encoding.channels, options.scale or reading.encoding.scale
+    )
+    log.info("Reading %s as %s, with %s.", path.name, reading.variant, encoding)
+    candidate = Candidate(source, reading, encoding)
+    thresholds = _thresholds(candidate, options)
+    pictures, _ = candidate.fit(sample_frames()[::_TEST_EVERY] if reading.classes else sample_crops())
+    expected = candidate.reference.run(pictures)
+    freed = with_free_batch(candidate.model, pictures, expected) if source.batch else None
+    manifest = Manifest(
+        task="detector" if reading.classes else "embedder",
+        name=options.name or path.stem,
+        licence=options.licence or source.metadata.get("license", "that of the model it was imported from"),
+        preprocessing=reading.preprocessing,
+        fixed_batch=None if freed else source.batch,
+        thresholds=thresholds,
+        classes=reading.classes.names if reading.classes else {},
+    )
+    with atomically(folder.resolve()) as draft:
+        draft.mkdir()
+        onnx.save(freed or candidate.model, draft / GRAPH)
+        np.savez_compressed(draft / TEST_VECTORS, allow_pickle=False, pictures=pictures, **expected)
+        open_engine(Bundle.seal(draft, manifest), runtime_for("cpu"), "fp32")
+    return Bundle.open(folder.resolve())
+
+
+def _check_options(options: ImportOptions) -> None:
+    if options.layout == "torchreid":
+        if options.classes is not None or options.threshold is not None:
+            raise InputError("--classes and --threshold are for detectors; an embedder takes --kind.")
+    elif options.kind:
+        raise InputError("--kind is for embedders; a detector's kinds follow from its --classes.")
+    if options.threshold is not None and not 0 < options.threshold < 1:
+        raise InputError(f"--threshold must lie between 0 and 1, and {options.threshold} does not.")
+
+
+def _read(source: Source, options: ImportOptions) -> Reading:
+    """Runs the model once, since a file need not declare the shapes of its outputs."""
+    height, width = _size(source, options)
+    stretched = Preprocessing(height, width)
+    pictures, _ = fit(sample_frames()[-1:] * (source.batch or 1), height, width, stretched)
+    outputs = Reference(wrap(source, Encoding("rgb", "0-1"), stretched, None)).run_batch(pictures)
+    any_size = not (options.size or source.height or source.width)
+    return LAYOUTS[options.layout](Probe(outputs, height, width, any_size, options.classes, source.metadata))
+
+
+def _size(source: Source, options: ImportOptions) -> tuple[int, int]:
+    embedder = options.layout == "torchreid"
+    wanted = options.size or ((256, 128) if embedder else (640, 640))
+    height, width = source.height or wanted[0], source.width or wanted[1]
+    if options.size and options.size != (height, width):
+        raise InputError(f"The file fixes the model's size at {height}x{width}; leave --size out.")
+    step = 1 if embedder or source.height else STRIDE
+    if options.size and not all(0 < side <= MAX_SIDE and side % step == 0 for side in options.size):
+        multiple = f", and a multiple of {step}" * (step > 1)
+        raise InputError(f"Each side of --size must be from {step} to {MAX_SIDE}{multiple}.")
+    return height, width
+
+
+def _thresholds(candidate: Candidate, options: ImportOptions) -> dict[Kind, float]:
+    reading = candidate.reading
+    if reading.classes and reading.thresholds:
+        return {kind: options.threshold or reading.thresholds[kind] for kind in reading.classes.places}
+    return match_thresholds(candidate.embed, options.kind or "person")
