@@ -29,6 +29,12 @@ _EMBEDDER = """
 g (uint8[B,16,8,3] pictures) => (float[B,3] vectors) <int64[2] both = {1, 2}, float grey = {100}> {
   values = Cast<to=1>(pictures)  colour = ReduceMean<keepdims=0>(values, both)  vectors = Sub(colour, grey)
 }"""
+_OTHER_EMBEDDER = """
+g (uint8[B,16,8,3] pictures) => (float[B,6] vectors) <int64[2] both = {1, 2}, float grey = {70}> {
+  values = Cast<to=1>(pictures)  colour = ReduceMean<keepdims=0>(values, both)
+  peak = ReduceMax<keepdims=0>(values, both)  joined = Concat<axis=1>(colour, peak)
+  vectors = Sub(joined, grey)
+}"""
 
 
 def _bundle(folder, text, task, size, thresholds):
@@ -47,6 +53,11 @@ def _bundle(folder, text, task, size, thresholds):
         Manifest(task=task, name=task, licence="", preprocessing=Preprocessing(*size), thresholds=thresholds),
     )
     return folder
+
+
+def write_other_embedder(folder, kinds=("person", "vehicle")):
+    """Its vectors are wider than those of the small embedder, and give other scores."""
+    return _bundle(folder, _OTHER_EMBEDDER, "embedder", (16, 8), dict.fromkeys(kinds, 0.9))
 
 
 def write_small_models(folder):

@@ -7,7 +7,17 @@ from resight.errors import AmbiguousPictureError, IndexingError, InputError, Out
 
 if TYPE_CHECKING:
     from resight.interface import Resight, open
-    from resight.results import Camera, Indexed, Match, Progress, Recording, SearchResult, Sighting, Subject
+    from resight.results import (
+        Camera,
+        Indexed,
+        Match,
+        Progress,
+        Recording,
+        Reembedded,
+        SearchResult,
+        Sighting,
+        Subject,
+    )
     from resight.rpc.client import Client
 
 __all__ = [
@@ -21,6 +31,7 @@ __all__ = [
     "OutageError",
     "Progress",
     "Recording",
+    "Reembedded",
     "Resight",
     "ResightError",
     "SearchResult",

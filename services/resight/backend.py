@@ -19,6 +19,8 @@ from resight.v1.matcher_pb2 import (
     ListRecordingsResponse,
     ListSightingsRequest,
     ListSightingsResponse,
+    ReembedRequest,
+    ReembedResponse,
     SearchRequest,
     SearchResponse,
 )
@@ -43,5 +45,7 @@ class Backend(Protocol):
     def list_sightings(self, request: ListSightingsRequest) -> Iterator[ListSightingsResponse]: ...
 
     def list_recordings(self, request: ListRecordingsRequest) -> ListRecordingsResponse: ...
+
+    def reembed(self, request: ReembedRequest) -> Iterator[ReembedResponse]: ...
 
     def close(self) -> None: ...

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Self
@@ -12,14 +12,24 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from resight.backend import Backend
-from resight.errors import InputError
+from resight.errors import InputError, OutageError
 from resight.names import check_name
 from resight.pictures import read_picture_file
-from resight.results import Camera, Indexed, Match, Progress, Recording, SearchResult, Sighting, Subject
+from resight.results import (
+    Camera,
+    Indexed,
+    Match,
+    Progress,
+    Recording,
+    Reembedded,
+    SearchResult,
+    Sighting,
+    Subject,
+)
 from resight.times import parse_time
 from resight.v1 import detector_pb2, embedder_pb2, ingest_pb2, matcher_pb2, types_pb2
 from resight.vocabulary import DEFAULT_TOP, MAX_CROPS, MAX_PICTURE_BYTES, MAX_TOP, Kind, Precision
-from resight.wire import pack_kind
+from resight.wire import pack_kind, unpack_kind
 
 PathLike = str | os.PathLike[str]
 PictureLike = PathLike | bytes | Image.Image | NDArray[np.uint8]  # an array is H×W×3 RGB
@@ -131,13 +141,29 @@ class Resight:
         """A unit vector for each crop, in the gallery's space for that kind: N×D."""
         if isinstance(crops, str | bytes):
             raise InputError("`embed` takes a list of pictures; put the one picture in a list.")
-        vectors = []
+        vectors, spaces = [], set()
         for batch in _batches(map(_encoded, crops)):
             response = self._backend.embed(embedder_pb2.EmbedRequest(crops=batch, kind=pack_kind(kind)))
             vectors += [np.array(each.vector, np.float32) for each in response.embeddings]
+            spaces |= {each.space for each in response.embeddings}
+        if len(spaces) > 1:
+            raise OutageError("The gallery's embedder changed part of the way through; try again.")
         if not vectors:
             raise InputError("There is no crop to embed.")
         return np.stack(vectors)
+
+    def reembed(
+        self, embedder: PathLike | None = None, *, progress: Callable[[int, int], None] | None = None
+    ) -> Reembedded:
+        """Changes to a bundle on the gallery's machine, or to the shipped one. Searches and indexing go on.
+
+        `progress` is given the sightings done and their total. After an interruption, call this again.
+        """
+        request = matcher_pb2.ReembedRequest(embedder=str(Path(embedder).absolute()) if embedder else "")
+        for last in self._backend.reembed(request):
+            if progress:
+                progress(last.done, last.total)
+        return Reembedded(last.embedder, [*map(unpack_kind, last.kinds)], last.total, [*last.incomplete])
 
     def close(self) -> None:
         self._backend.close()

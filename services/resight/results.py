@@ -127,6 +127,16 @@ class Indexed:
     error: ResightError | None = None
 
 
+@dataclass(frozen=True)
+class Reembedded:
+    """How changing the embedder went."""
+
+    embedder: str  # its name and fingerprint
+    kinds: list[Kind]  # those that it serves
+    sightings: int  # of those kinds
+    incomplete: list[str]  # "shard NAME" for each that was not running, and catches up when it returns
+
+
 class Progress:
     """Subclass this to follow `index`. Its methods are called from several threads."""
 

@@ -14,6 +14,7 @@ from PIL import Image
 import resight
 from deploy.local import servers
 from resight.bus.kafka import partition_of
+from resight.inference.catalog import SHIPPED_EMBEDDER
 from tests.cluster.chaos import survive
 from tests.scenes import BLUE, HALL_START, RED, block, draw, write_passers
 from tests.waiting import eventually
@@ -183,9 +184,9 @@ def test_services_wait_for_their_servers_and_use_tls_and_passwords(cluster, kafk
         assert client.index(passers.video)[0].sightings == 6
         wrong = cluster.variables | {"RESIGHT_REDIS_PASSWORD": "p@ss-wrong"}
         assert "Redis refuses" in cli("run", "ingest", "--listen", "127.0.0.1:0", status=1, **wrong).stderr
-        other = cluster.variables | {"RESIGHT_EMBEDDER": ""}
+        other = cluster.variables | {"RESIGHT_EMBEDDER": str(SHIPPED_EMBEDDER)}
         assert (
-            "cannot also use" in cli("run", "embedder", "--listen", "127.0.0.1:0", status=1, **other).stderr
+            "resight reembed" in cli("run", "embedder", "--listen", "127.0.0.1:0", status=1, **other).stderr
         )
         cluster.variables["RESIGHT_KAFKA_PASSWORD"] = "p@ss-wrong"
         refused = cluster.add("ingest-2")

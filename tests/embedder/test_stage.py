@@ -29,3 +29,14 @@ def test_cameras_share_a_batch_and_a_view_is_embedded_once():
     (revised,) = stage.process([revision("a", CROPS[:2])])
     assert batches == [3, 1]
     assert list(revised.sighting.embedding.vector) == pytest.approx([0.707, 0.707, 0], abs=0.01)
+
+
+def test_a_change_of_model_forgets_the_views_of_open_tracklets():
+    def model(space, vector):
+        return SimpleNamespace(space=space, embed=lambda crops: np.array([vector] * len(crops), np.float32))
+
+    models = [model("old", [1, 0]), model("new", [0, 1])]
+    stage = EmbedderStage(lambda _: models.pop(0))
+    stage.process([revision("a", CROPS[:1])])
+    (revised,) = stage.process([revision("a", CROPS[:2])])
+    assert (revised.sighting.embedding.space, revised.sighting.embedding.vector) == ("new", [0, 1])

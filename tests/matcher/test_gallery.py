@@ -12,10 +12,11 @@ from resight.matcher.attempts import begin_epoch, latest_attempt
 from resight.matcher.database import DATABASE
 from resight.matcher.gallery import Gallery, Probe
 from resight.matcher.stage import MatcherStage
+from resight.matcher.vectors import count_embedded, fill_gradually
 from resight.uploads import already_indexed
 from resight.v1.matcher_pb2 import Filter
 from resight.v1.topics_pb2 import Mark, SightingEvent, Source, SourceEnd, Tracklet, View
-from resight.v1.types_pb2 import KIND_PERSON, KIND_VEHICLE, PathPoint
+from resight.v1.types_pb2 import KIND_PERSON, KIND_VEHICLE, Embedding, PathPoint
 from resight.wire import SECOND
 
 
@@ -53,12 +54,16 @@ def stored(folder, filter=None):
 
 def nearest(folder, vector, filter=None, *, top=10, only_likely=False):
     probe = Probe("s", np.array(vector, np.float32), 0.5)
-    return Gallery(folder).nearest(
-        {"person": probe, "vehicle": probe},
-        filter or Filter(),
-        top=top,
-        only_likely=only_likely,
-        with_thumbnails=False,
+    return (
+        Gallery(folder)
+        .nearest(
+            {"person": probe, "vehicle": probe},
+            filter or Filter(),
+            top=top,
+            only_likely=only_likely,
+            with_thumbnails=False,
+        )
+        .matches
     )
 
 
@@ -142,6 +147,18 @@ def test_vectors_of_another_space_are_never_compared(tmp_path):
     source = begin(tmp_path)
     MatcherStage(tmp_path).process([sighting(source, "ours"), sighting(source, "theirs", space="other")])
     assert [match.sighting.sighting_id for match in nearest(tmp_path, [1, 0])] == ["ours"]
+
+
+def test_a_sighting_revised_while_it_is_embedded_does_not_get_the_stale_vector(tmp_path):
+    source, wanted = begin(tmp_path), [("person", "new")]
+    MatcherStage(tmp_path).process([sighting(source, "a")])
+
+    def embed(space, _):
+        MatcherStage(tmp_path).process([sighting(source, "a", revision=2)])
+        return [Embedding(space=space, vector=[1])]
+
+    assert list(fill_gradually(tmp_path, wanted, embed)) == [1]
+    assert count_embedded(tmp_path, wanted) == (0, 1)
 
 
 def test_a_question_whose_empty_answer_would_mislead_is_refused(tmp_path):

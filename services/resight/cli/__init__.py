@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from resight.cli import camera, doctor, embed, export, index, model, run, search, serve, shards
+from resight.cli import camera, doctor, embed, export, index, model, reembed, run, search, serve, shards
 from resight.cli.reporting import new_app, run_app
 
 
@@ -18,6 +18,7 @@ def main() -> None:
         search.search,
         export.export,
         embed.embed,
+        reembed.reembed,
         serve.serve,
         run.run,
         shards.shards,

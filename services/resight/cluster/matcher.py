@@ -13,9 +13,11 @@ from resight.bus.kafka import TIMEOUT_MS, Sender
 from resight.cluster.messages import sighting_event
 from resight.cluster.shard import Shard
 from resight.cluster.site import Site
+from resight.cluster.upkeep import Upkeep
 from resight.errors import InputError, OutageError
 from resight.matcher.database import transaction
 from resight.matcher.stage import apply
+from resight.matcher.vectors import BATCH, last_key
 from resight.registry.shard_map import change_map, read_map
 from resight.registry.store import GalleryStore
 from resight.wire import SECOND
@@ -42,6 +44,7 @@ class _Follower:
         self._goals: dict[int, tuple[int, float]] = {}  # an end offset to reach, and when it was the end
         self._wanted_at = dict.fromkeys(shard.held(), time.monotonic())
         self._surveyed = 0.0
+        self._upkeep = Upkeep(shard)
         metrics.REJECTED.labels("sightings")
 
     def step(self) -> None:
@@ -50,7 +53,9 @@ class _Follower:
         if not self._positions:
             self._site.stopping.wait(_SURVEY_SECONDS)
             return
-        for place, records in self._consumer.poll(timeout_ms=200, max_records=256).items():
+        timeout_ms = 10 if self._upkeep.step() else 200
+        count = 4 * BATCH if self._shard.embedders.loaded.coming else 256  # each may have to be embedded
+        for place, records in self._consumer.poll(timeout_ms=timeout_ms, max_records=count).items():
             self._store(place.partition, records)
         self._note_goals_reached()
 
@@ -68,6 +73,7 @@ class _Follower:
             if int(stored[0] if stored else 0) != self._positions[partition]:
                 self._shard.current_at.clear()
                 raise OutageError(f"The files of partition {partition} were lost, and will be rebuilt.")
+            before = last_key(database)
             for record in [record for record in records if record.value is not None]:
                 try:
                     event = sighting_event(record.value)
@@ -78,6 +84,7 @@ class _Follower:
                 tracklet = event.sighting.tracklet
                 if event.source.live and tracklet.revision == 1 and partition in self._shard.current_at:
                     metrics.SIGHTING_SECONDS.observe(time.time() - tracklet.first_seen_ns / SECOND)
+            self._upkeep.note_stored(partition, database, after=before)
             position = records[-1].offset + 1
             database.execute("REPLACE INTO registry VALUES (?, ?, ?)", (*_POSITION, b"%d" % position))
         self._positions[partition] = position
@@ -121,6 +128,7 @@ class _Follower:
         if not position:
             self._shard.current_at.pop(partition, None)
             self._goals.pop(partition, None)
+            self._upkeep.forget(partition)
         GalleryStore(self._shard.folder_of(partition)).put(*_POSITION, b"%d" % position)
         self._positions[partition] = position
         self._consumer.seek(self._place(partition), position)
@@ -134,7 +142,8 @@ class _Follower:
                 moving_here = (
                     self._map.owners.get(partition) != self._shard.name == self._map.targets.get(partition)
                 )
-                if moving_here and time.monotonic() - when < 2 * _SURVEY_SECONDS:
+                embedded = partition in self._shard.settled
+                if moving_here and embedded and time.monotonic() - when < 2 * _SURVEY_SECONDS:
                     arrived.append(partition)
         if arrived:
             self._map = change_map(
@@ -145,6 +154,7 @@ class _Follower:
     def _discard(self, partition: int) -> None:
         self._shard.current_at.pop(partition, None)
         self._goals.pop(partition, None)
+        self._upkeep.forget(partition)
         with suppress(KeyError):
             metrics.LAG_MESSAGES.remove("sightings", partition)
         shutil.rmtree(self._shard.folder_of(partition), ignore_errors=True)

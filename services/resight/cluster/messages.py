@@ -5,6 +5,7 @@ import math
 from google.protobuf.message import DecodeError
 
 from resight.errors import InputError
+from resight.pictures import decode_picture
 from resight.uploads import check_times, checked_source, live_source
 from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Tracklet, TrackletEvent
 from resight.wire import FORMAT_VERSION, unpack_kind
@@ -53,6 +54,8 @@ def sighting_event(value: bytes) -> SightingEvent:
         _check_tracklet(event.sighting.tracklet)
         if not math.isclose(math.hypot(*event.sighting.embedding.vector), 1, abs_tol=0.01):
             raise InputError("Its vector is not of length 1.")
+        for view in event.sighting.tracklet.views:  # or no later embedder could embed it
+            decode_picture(view.crop_jpeg, name="One of its crops")
     return event
 
 

@@ -9,6 +9,7 @@ from resight import metrics
 from resight.cluster.shard import Shard, best_of, by_camera
 from resight.cluster.site import Site
 from resight.errors import OutageError, ResightError
+from resight.inference.bundle import Bundle
 from resight.matcher.gallery import Probe, check_filter
 from resight.registry.cameras import Cameras
 from resight.registry.members import Member, present
@@ -19,7 +20,7 @@ from resight.v1.types_pb2 import Embedding, Subject
 from resight.vocabulary import Kind
 from resight.wire import pack_kind
 
-Resolve = Callable[[matcher_pb2.SearchRequest], tuple[Subject, dict[Kind, Probe]]]
+Resolve = Callable[[dict[Kind, Bundle], matcher_pb2.SearchRequest], tuple[Subject, dict[Kind, Probe]]]
 
 
 class Shards:
@@ -46,20 +47,29 @@ class Shards:
         return self._site.remote(self._known[1][name].address).shard(name, deadline)
 
 
+def _scan_request(search: matcher_pb2.SearchRequest, probes: dict[Kind, Probe]) -> shard_pb2.ScanRequest:
+    scan = shard_pb2.ScanRequest(search=search)
+    scan.search.ClearField("picture")
+    for kind, probe in probes.items():
+        embedding = Embedding(space=probe.space, vector=probe.vector.tolist())
+        scan.probes.add(kind=pack_kind(kind), embedding=embedding, threshold=probe.threshold)
+    return scan
+
+
 class Coordinator:
     def __init__(self, site: Site, own: Shard, resolve: Resolve) -> None:
         self._shards, self._resolve, self._cameras = Shards(site, own), resolve, Cameras(site.store)
+        self._embedders = own.embedders
 
     def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
-        began = time.monotonic()
-        subject, probes = self._resolve(request)
-        scan = shard_pb2.ScanRequest(search=request)
-        scan.search.ClearField("picture")
-        for kind, probe in probes.items():
-            embedding = Embedding(space=probe.space, vector=probe.vector.tolist())
-            scan.probes.add(kind=pack_kind(kind), embedding=embedding, threshold=probe.threshold)
-        answers = self._scan(scan)
-        partial = [f"shard {name}" for name, answer in answers.items() if answer.partial]
+        began, spaces = time.monotonic(), self._embedders.loaded
+        while True:
+            subject, probes = self._resolve(self._embedders.bundles(spaces), request)
+            answers = self._scan(_scan_request(request, probes))
+            partial = [f"shard {name}" for name, answer in answers.items() if answer.partial]
+            if not partial or (latest := self._embedders.latest()).current == spaces.current:
+                break
+            spaces = latest  # a shard heard of the switch first, and has dropped its old vectors
         metrics.INCOMPLETE_SEARCHES.inc(bool(partial))
         metrics.SEARCH_SECONDS.observe(time.monotonic() - began)
         return matcher_pb2.SearchResponse(

@@ -15,17 +15,16 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from resight.cluster.embedders import ClusterEmbedders
 from resight.cluster.site import Site
 from resight.errors import InputError, OutageError, ResightError
-from resight.inference.bundle import Bundle
 from resight.inference.catalog import find_bundle
 from resight.inference.models import Models
-from resight.matcher.spaces import embedder_for
 from resight.names import host_and_port
 from resight.registry.cameras import Cameras
 from resight.registry.members import RENEW_SECONDS, Presence
 from resight.rpc.server import SERVICES, SHARD_SERVICE, serving
-from resight.vocabulary import DEFAULT_DETECTOR, KINDS, Kind, Role
+from resight.vocabulary import DEFAULT_DETECTOR, Role
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ _ANSWERED_BY: dict[str, Role] = {
     "upload": "ingest",
     "detect": "detector",
     "embed": "embedder",
-    **dict.fromkeys(("search", "list_sightings", "list_recordings"), "matcher"),
+    **dict.fromkeys(("search", "list_sightings", "list_recordings", "reembed"), "matcher"),
 }
 
 
@@ -117,9 +116,9 @@ def _embedder(
     from resight.embedded.answers import answer_embed
     from resight.embedder.stage import EmbedderStage
 
-    bundles = _agreed_embedders(site, options)
-    backend.embed = lambda request: answer_embed(options.models, bundles, request)
-    stage = EmbedderStage(lambda kind: options.models.embedder(bundles[kind]))
+    embedders, models = _watched_embedders(site, options, stack), options.models
+    backend.embed = lambda request: answer_embed(models, embedders.bundles(embedders.latest()), request)
+    stage = EmbedderStage(lambda kind: models.embedder(embedders.bundles(embedders.loaded)[kind]))
     return lambda: run_embedder(site, presence.name, stage)
 
 
@@ -127,9 +126,10 @@ def _matcher(
     site: Site, options: Options, presence: Presence, backend: Any, stack: ExitStack
 ) -> Callable[[], None]:
     from resight.cluster.matcher import run_matcher
-    from resight.cluster.search import Coordinator
+    from resight.cluster.reembedding import reembed
+    from resight.cluster.search import Coordinator, Shards
     from resight.cluster.shard import Shard
-    from resight.embedded.answers import detect_remotely, resolve_query
+    from resight.embedded.answers import detect_remotely, requested_embedder, resolve_query
     from resight.registry.shard_map import ShardMap, change_map
 
     if options.listen.endswith(":0") and not options.name:
@@ -139,28 +139,31 @@ def _matcher(
         stack.enter_context(FileLock(options.folder / "matcher.lock").acquire(timeout=0))
     except Timeout:
         raise ResightError(f"Another matcher is using {options.folder}; give each its own --data.") from None
-    bundles, shard = _agreed_embedders(site, options), Shard(options.folder, presence.name)
+    embedders = _watched_embedders(site, options, stack)
+    shard = Shard(options.folder, presence.name, embedders)
     detect = partial(detect_remotely, backend.detect)
     coordinator = Coordinator(
-        site, shard, lambda request: resolve_query(options.models, bundles, detect, request)
+        site, shard, lambda bundles, request: resolve_query(options.models, bundles, detect, request)
     )
+    shards = Shards(site, shard)
+    backend.reembed = lambda request: reembed(site, shards, embedders, requested_embedder(request))
     for method in ("search", "list_sightings", "list_recordings"):
         setattr(backend, method, getattr(coordinator, method))
-    for method in ("scan", "read_sightings", "read_recordings", "read_attempt"):
+    for method in ("scan", "count_embedded", "read_sightings", "read_recordings", "read_attempt"):
         setattr(backend, method, getattr(shard, method))
     join = partial(ShardMap.join, name=shard.name, partitions=site.partitions)
     shard.map_identity = site.persist(lambda: change_map(site.store, join)).identity
     return lambda: run_matcher(site, shard)
 
 
-def _agreed_embedders(site: Site, options: Options) -> dict[Kind, Bundle]:
-    """Vectors of two spaces cannot be compared, so a whole cluster has one embedder for each kind."""
+def _watched_embedders(site: Site, options: Options, stack: ExitStack) -> ClusterEmbedders:
     requested = find_bundle(options.embedder, "embedder") if options.embedder else None
-    bundles = {kind: embedder_for(kind, requested) for kind in KINDS}
-    for kind, bundle in bundles.items():
-        options.models.embedder(bundle)
-        site.agree_on(f"{kind} embedder", bundle.manifest.fingerprint)
-    return bundles
+    embedders = ClusterEmbedders(site, requested, options.models)
+    watching = threading.Thread(target=embedders.watch)
+    watching.start()
+    stack.callback(watching.join)
+    stack.callback(site.stopping.set)
+    return embedders
 
 
 _BUILDERS = {"ingest": _ingest, "detector": _detector, "embedder": _embedder, "matcher": _matcher}

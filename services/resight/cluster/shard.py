@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from resight.errors import OutageError
+from resight.cluster.embedders import ClusterEmbedders
+from resight.errors import OutageError, ResightError
 from resight.matcher.attempts import latest_attempt
 from resight.matcher.database import DATABASE
 from resight.matcher.gallery import Gallery, Probe
+from resight.matcher.vectors import count_embedded
 from resight.v1 import shard_pb2
 from resight.v1.matcher_pb2 import Match, SightingRecord
 from resight.vocabulary import DEFAULT_TOP
@@ -30,10 +32,11 @@ def by_camera(streams: Iterable[Iterable[SightingRecord]]) -> Iterator[SightingR
 
 
 class Shard:
-    def __init__(self, folder: Path, name: str) -> None:
-        self.name, self._folder = name, folder
+    def __init__(self, folder: Path, name: str, embedders: ClusterEmbedders) -> None:
+        self.name, self._folder, self.embedders = name, folder, embedders
         self.map_identity: str | None = None  # of the map that it has joined
         self.current_at: dict[int, float] = {}  # when each partition last held all that Kafka had
+        self.settled: dict[int, shard_pb2.Spaces] = {}  # a partition holds just the vectors that these want
 
     def folder_of(self, partition: int) -> Path:
         return self._folder / "partitions" / str(partition)
@@ -62,15 +65,30 @@ class Shard:
             response.cameras.extend(cameras)
             response.unfinished.extend(unfinished)
             if cameras and probes:
-                matches += gallery.nearest(
+                found, whole = gallery.nearest(
                     probes,
                     search.filter,
                     top=search.top or DEFAULT_TOP,
                     only_likely=not search.all,
                     with_thumbnails=search.with_thumbnails,
                 )
+                matches += found
+                response.partial |= not whole
         response.matches.extend(best_of(matches, search.top))
         response.partial |= not self._is_current(request.partitions)  # one may have been given up meanwhile
+        return response
+
+    def count_embedded(self, request: shard_pb2.CountEmbeddedRequest) -> shard_pb2.CountEmbeddedResponse:
+        spaces, failure = self.embedders.failure
+        if spaces == request.spaces:
+            raise ResightError(f"The shard {self.name} cannot load the embedder: {failure}")
+        response = shard_pb2.CountEmbeddedResponse(
+            settled=all(self.settled.get(partition) == request.spaces for partition in request.partitions)
+        )
+        for partition in request.partitions:
+            done, total = count_embedded(self.folder_of(partition), request.counted.items())
+            response.done += done
+            response.total += total
         return response
 
     def read_sightings(

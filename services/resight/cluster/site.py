@@ -54,10 +54,3 @@ class Site:
         if not members:
             raise OutageError(f"No {role} is running; start one with `resight run {role}`.")
         return self.remote(random.choice(members).address)
-
-    def agree_on(self, subject: str, value: str) -> None:
-        """The first service to say sets it for the cluster, and those that differ may not join."""
-        self.persist(lambda: self.store.swap("agreed", subject, None, value.encode()))
-        agreed = (self.persist(lambda: self.store.get("agreed", subject)) or b"").decode()
-        if agreed != value:
-            raise ResightError(f"This cluster's {subject} is {agreed}, so it cannot also use {value}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
@@ -9,16 +10,17 @@ from resight.boxes import cut
 from resight.embedded.query import choose_subject, subjects_of
 from resight.errors import InputError
 from resight.inference.bundle import Bundle
+from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
 from resight.inference.detection import DetectionModel, Detections
 from resight.inference.models import Models
 from resight.matcher.gallery import Probe
 from resight.pictures import Picture, decode_picture, encode_jpeg
 from resight.v1.detector_pb2 import DetectRequest, DetectResponse
 from resight.v1.embedder_pb2 import EmbedRequest, EmbedResponse
-from resight.v1.matcher_pb2 import SearchRequest
+from resight.v1.matcher_pb2 import ReembedRequest, ReembedResponse, SearchRequest
 from resight.v1.types_pb2 import Embedding, Subject
 from resight.vocabulary import KINDS, MAX_CROPS, MAX_TOP, Kind
-from resight.wire import unpack_box, unpack_kind
+from resight.wire import pack_kind, unpack_box, unpack_kind
 
 
 def answer_detect(model: DetectionModel, request: DetectRequest) -> DetectResponse:
@@ -49,6 +51,17 @@ def answer_embed(models: Models, bundles: Mapping[Kind, Bundle], request: EmbedR
     return EmbedResponse(
         embeddings=[Embedding(space=model.space, vector=vector) for vector in vectors.tolist()]
     )
+
+
+def requested_embedder(request: ReembedRequest) -> Bundle:
+    if request.embedder and not Path(request.embedder).is_dir():
+        raise InputError(f"There is no bundle's folder {request.embedder} on the gallery's machine.")
+    return find_bundle(request.embedder or SHIPPED_EMBEDDER, "embedder")
+
+
+def reembed_response(bundle: Bundle, done: int, total: int) -> ReembedResponse:
+    kinds = [pack_kind(kind) for kind in KINDS if kind in bundle.manifest.thresholds]
+    return ReembedResponse(embedder=str(bundle), kinds=kinds, done=done, total=total)
 
 
 def resolve_query(

@@ -6,13 +6,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resight.embedded.answers import answer_detect, answer_embed, resolve_query
+from resight.embedded.answers import answer_detect, answer_embed, requested_embedder, resolve_query
+from resight.embedded.embedders import FollowingEmbedderStage, GalleryEmbedders
+from resight.errors import ResightError
 from resight.inference.bundle import Bundle
 from resight.inference.catalog import find_bundle
 from resight.inference.detection import DetectionModel
 from resight.inference.models import Models
 from resight.matcher.gallery import Gallery
-from resight.matcher.spaces import embedders_for
 from resight.registry.cameras import Cameras
 from resight.registry.store import GalleryStore
 from resight.v1 import detector_pb2, embedder_pb2, matcher_pb2
@@ -42,32 +43,20 @@ class EmbeddedBackend(Cameras):
         self._gallery = Gallery(folder)
         self._models = Models(device, precision)
         self._detector = detector
-        self._embedder = None if embedder is None else find_bundle(embedder, "embedder")
+        requested = None if embedder is None else find_bundle(embedder, "embedder")
         self._indexer: Indexer | None = None
         self._starting = threading.Lock()
-        self._embedders()  # a newer gallery or a differing embedder is refused now
+        self._embedders = GalleryEmbedders(folder, requested, self._models)  # refuses a newer gallery too
 
     def warm_up(self) -> None:
         self._detection_model()
-        for bundle in self._embedders().values():
-            self._models.embedder(bundle)
+        self._embedders.use(lambda bundles: [*map(self._models.embedder, bundles.values())])
 
     def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
-        incomplete = self._gallery.check(request.filter, live=self.names())
-        subject, probes = resolve_query(
-            self._models,
-            self._embedders(),
-            lambda picture: self._detection_model().detect([picture])[0],
-            request,
-        )
-        matches = self._gallery.nearest(
-            probes,
-            request.filter,
-            top=request.top or DEFAULT_TOP,
-            only_likely=not request.all,
-            with_thumbnails=request.with_thumbnails,
-        )
-        return matcher_pb2.SearchResponse(matches=matches, subject=subject, incomplete=incomplete)
+        return self._embedders.use(lambda bundles: self._search(request, bundles))
+
+    def reembed(self, request: matcher_pb2.ReembedRequest) -> Iterator[matcher_pb2.ReembedResponse]:
+        return self._embedders.change_to(requested_embedder(request))
 
     def list_sightings(
         self, request: matcher_pb2.ListSightingsRequest
@@ -85,7 +74,7 @@ class EmbeddedBackend(Cameras):
         return answer_detect(self._detection_model(), request)
 
     def embed(self, request: embedder_pb2.EmbedRequest) -> embedder_pb2.EmbedResponse:
-        return answer_embed(self._models, self._embedders(), request)
+        return self._embedders.use(lambda bundles: answer_embed(self._models, bundles, request))
 
     def upload(self, events: Iterator[FrameEvent]) -> UploadResponse:
         return self._started_indexer().upload(events)
@@ -99,6 +88,27 @@ class EmbeddedBackend(Cameras):
     def close(self) -> None:
         if self._indexer:
             self._indexer.close()
+
+    def _search(
+        self, request: matcher_pb2.SearchRequest, bundles: dict[Kind, Bundle]
+    ) -> matcher_pb2.SearchResponse:
+        incomplete = self._gallery.check(request.filter, live=self.names())
+        subject, probes = resolve_query(
+            self._models,
+            bundles,
+            lambda picture: self._detection_model().detect([picture])[0],
+            request,
+        )
+        matches, whole = self._gallery.nearest(
+            probes,
+            request.filter,
+            top=request.top or DEFAULT_TOP,
+            only_likely=not request.all,
+            with_thumbnails=request.with_thumbnails,
+        )
+        if not whole:
+            raise ResightError(f"Some sightings in {self._folder} lack a vector; run `resight reembed`.")
+        return matcher_pb2.SearchResponse(matches=matches, subject=subject, incomplete=incomplete)
 
     def _started_indexer(self) -> Indexer:
         from resight.embedded.indexer import Indexer
@@ -114,19 +124,15 @@ class EmbeddedBackend(Cameras):
     def _stages(self) -> list[Stage]:
         from resight.detector.cascade import Pace
         from resight.detector.stage import DetectorStage
-        from resight.embedder.stage import EmbedderStage
         from resight.matcher.stage import MatcherStage
 
         self.warm_up()  # before the gallery is tied to an embedder that may not run
-        bundles = self._embedders(settle=True)
+        self._embedders.settle()
         return [
             DetectorStage(self._detection_model().detect, Pace()),
-            EmbedderStage(lambda kind: self._models.embedder(bundles[kind])),
-            MatcherStage(self._folder),
+            FollowingEmbedderStage(self._embedders, self._models),
+            MatcherStage(self._folder, self._embedders.embed),
         ]
-
-    def _embedders(self, *, settle: bool = False) -> dict[Kind, Bundle]:
-        return embedders_for(self._folder, self._embedder, settle=settle)
 
     def _detector_bundle(self) -> Bundle:
         return find_bundle(self._detector or DEFAULT_DETECTOR, "detector")

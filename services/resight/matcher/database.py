@@ -33,7 +33,7 @@ _TABLES = (
         live INTEGER NOT NULL DEFAULT 0
     )""",
     """CREATE TABLE sightings (
-        key INTEGER PRIMARY KEY,
+        key INTEGER PRIMARY KEY AUTOINCREMENT,  -- each revision has a higher one
         id TEXT NOT NULL UNIQUE,
         recording TEXT NOT NULL REFERENCES recordings,
         epoch INTEGER NOT NULL,
@@ -43,8 +43,6 @@ _TABLES = (
         first_seen_ns INTEGER NOT NULL,
         last_seen_ns INTEGER NOT NULL,
         record BLOB NOT NULL,  -- resight.v1.SightingRecord
-        space TEXT NOT NULL,
-        vector BLOB NOT NULL,  -- little-endian float32
         closed INTEGER NOT NULL,
         lane TEXT NOT NULL,  -- these three are a resight.v1.Mark
         generation INTEGER NOT NULL,
@@ -52,6 +50,12 @@ _TABLES = (
     )""",
     "CREATE INDEX sightings_by_recording ON sightings (recording, first_seen_ns)",
     "CREATE INDEX sightings_by_camera ON sightings (camera, last_seen_ns)",
+    """CREATE TABLE vectors (
+        sighting INTEGER NOT NULL REFERENCES sightings ON DELETE CASCADE,
+        space TEXT NOT NULL,
+        vector BLOB NOT NULL,  -- little-endian float32
+        PRIMARY KEY (sighting, space)
+    )""",
     """CREATE TABLE pictures (
         sighting INTEGER PRIMARY KEY REFERENCES sightings ON DELETE CASCADE,
         tracklet BLOB NOT NULL  -- resight.v1.Tracklet: the latest revision, without its path
@@ -86,12 +90,15 @@ _TABLES = (
 
 
 @contextmanager
-def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """Each has its own connection, so any thread or process may take one. Reading creates nothing."""
+def transaction(folder: Path, *, write: bool = False, create: bool = True) -> Iterator[sqlite3.Connection]:
+    """Each has its own connection, so any thread or process may take one. Reading creates nothing.
+
+    Without `create`, a write to a gallery that is not there is forgotten.
+    """
     path = folder / DATABASE
     if folder.exists() and not folder.is_dir():
         raise ResightError(f"{folder} is a file; a gallery is a folder.")
-    if write:
+    if write and create:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():
             _create(path)

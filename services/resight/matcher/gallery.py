@@ -30,6 +30,11 @@ class Probe(NamedTuple):
     threshold: float
 
 
+class Nearest(NamedTuple):
+    matches: list[Match]
+    whole: bool  # every sighting that passes the filter has a vector in its probe's space
+
+
 class Gallery:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -89,17 +94,23 @@ class Gallery:
         top: int,
         only_likely: bool,
         with_thumbnails: bool,
-    ) -> list[Match]:
+    ) -> Nearest:
         """Scans exactly, a block of rows at a time. Equal scores are ranked by id."""
         where, values = _conditions(filter)
         best: list[tuple[float, str, int, bool]] = []
+        whole = True
         with transaction(self._folder) as database:
             for kind, probe in probes.items():
                 cursor = database.execute(
-                    f"SELECT key, id, vector FROM sightings WHERE kind = ? AND space = ? AND {where}",
-                    (kind, probe.space, *values),
+                    "SELECT key, id, vector FROM sightings LEFT JOIN vectors ON sighting = key AND space = ? "
+                    f"WHERE kind = ? AND {where}",
+                    (probe.space, kind, *values),
                 )
-                while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+                while block := cursor.fetchmany(_ROWS_AT_ONCE):
+                    rows = [row for row in block if row[2] is not None]
+                    whole &= len(rows) == len(block)
+                    if not rows:
+                        continue
                     vectors = np.frombuffer(b"".join(row[2] for row in rows), "<f4").reshape(len(rows), -1)
                     scores = vectors @ probe.vector
                     floor = max(np.sort(scores)[-top:][0], probe.threshold if only_likely else -np.inf)
@@ -108,7 +119,7 @@ class Gallery:
                         for n in np.flatnonzero(scores >= floor)
                     ]
                     best = heapq.nsmallest(top, best + found)
-            return [
+            matches = [
                 Match(
                     sighting=_record(database, key, with_thumbnail=with_thumbnails),
                     score=-loss,
@@ -116,6 +127,7 @@ class Gallery:
                 )
                 for loss, _, key, likely in best
             ]
+        return Nearest(matches, whole)
 
 
 def check_filter(filter: Filter, cameras: set[str] | None, *, empty: str) -> None:

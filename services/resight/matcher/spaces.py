@@ -1,6 +1,9 @@
 """Which embedder serves each kind in a gallery. The gallery keeps a copy, so an upgrade strands nothing."""
 
+import secrets
 import shutil
+import sqlite3
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from resight.atomic import atomically
@@ -8,12 +11,48 @@ from resight.errors import InputError
 from resight.inference.bundle import Bundle
 from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
 from resight.matcher.database import transaction
+from resight.matcher.vectors import BATCH, Embed, count_embedded, drop_gradually, fill_gradually, fill_now
 from resight.vocabulary import KINDS, Kind
 
 
 def embedder_for(kind: Kind, requested: Bundle | None) -> Bundle:
     serves = requested and kind in requested.manifest.thresholds
     return requested if requested and serves else find_bundle(SHIPPED_EMBEDDER, "embedder")
+
+
+def spaces_of(bundle: Bundle) -> dict[str, str]:
+    """Its fingerprint, by each kind that it serves."""
+    if not bundle.manifest.thresholds:
+        raise InputError(f"The embedder {bundle} serves no kind: its manifest has no threshold.")
+    return dict.fromkeys(bundle.manifest.thresholds, bundle.manifest.fingerprint)
+
+
+def contents_of(bundle: Bundle) -> dict[str, bytes]:
+    """Each file by its name. A damaged graph is refused, which a cached engine would hide."""
+    return {
+        name: bundle.read_graph(name)
+        if name in bundle.manifest.graphs
+        else (bundle.folder / name).read_bytes()
+        for name in bundle.files
+    }
+
+
+def check_embedder(requested: Bundle, own: Mapping[Kind, Bundle], *, gallery: str) -> None:
+    for kind in requested.manifest.thresholds:
+        if own[kind].manifest.fingerprint != requested.manifest.fingerprint:
+            raise InputError(
+                f"{gallery} was made with the embedder {own[kind]}, whose vectors cannot be compared with "
+                f"those of {requested}; leave --embedder out, or change over with `resight reembed`."
+            )
+
+
+def stored_spaces(database: sqlite3.Connection) -> dict[str, str]:
+    """By kind. Empty until something is indexed."""
+    return dict(map(tuple, database.execute("SELECT kind, fingerprint FROM spaces")))
+
+
+def kept_embedder(folder: Path, space: str) -> Bundle:
+    return Bundle.open(folder / "embedders" / space)
 
 
 def embedders_for(folder: Path, requested: Bundle | None, *, settle: bool = False) -> dict[Kind, Bundle]:
@@ -23,27 +62,52 @@ def embedders_for(folder: Path, requested: Bundle | None, *, settle: bool = Fals
     """
     bundles = {}
     with transaction(folder, write=settle) as database:
-        stored = dict(map(tuple, database.execute("SELECT kind, fingerprint FROM spaces")))
+        stored = stored_spaces(database)
         for kind in KINDS:
-            wanted = requested if requested and kind in requested.manifest.thresholds else None
             if kind in stored:
-                bundles[kind] = own = Bundle.open(folder / "embedders" / stored[kind])
-                if wanted and wanted.manifest.fingerprint != stored[kind]:
-                    raise InputError(
-                        f"The gallery {folder} was made with the embedder {own}, whose vectors cannot be "
-                        f"compared with those of {wanted}; leave --embedder out, or use another --data."
-                    )
+                bundles[kind] = kept_embedder(folder, stored[kind])
             else:
                 bundles[kind] = chosen = embedder_for(kind, requested)
                 if settle:
-                    _copy(chosen, folder / "embedders" / chosen.manifest.fingerprint)
+                    _keep(folder, chosen)
                     database.execute("INSERT INTO spaces VALUES (?, ?)", (kind, chosen.manifest.fingerprint))
     return bundles
 
 
-def _copy(bundle: Bundle, target: Path) -> None:
+def change_embedder(folder: Path, bundle: Bundle, embed: Embed) -> Iterator[tuple[int, int]]:
+    """Yields the sightings done and their total. The caller must be the only one changing the embedder.
+
+    The new vectors gather beside the old, so starting again after an interruption repeats one batch at most.
+    """
+    wanted = spaces_of(bundle).items()
+    _keep(folder, bundle)
+    done, total = count_embedded(folder, wanted)
+    yield done, total
+    while True:
+        for count in fill_gradually(folder, wanted, embed):
+            done += count
+            yield done, max(done, total)
+        done, total = count_embedded(folder, wanted)
+        if total - done <= BATCH:  # live cameras always add a few more, and wait while those are embedded
+            break
+    with transaction(folder, write=True) as database:
+        fill_now(database, wanted, embed)
+        database.executemany("REPLACE INTO spaces VALUES (?, ?)", wanted)
+        spaces = stored_spaces(database)
+    done, total = count_embedded(folder, wanted)
+    for _ in drop_gradually(folder, spaces.items()):
+        yield done, total
+    for copy in list((folder / "embedders").iterdir()):
+        if copy.name not in spaces.values():
+            # Renamed first, so that a copy which is half removed is never taken for a whole one.
+            shutil.rmtree(copy.rename(copy.with_name(f".removed-{secrets.token_hex(8)}")))
+    yield done, total
+
+
+def _keep(folder: Path, bundle: Bundle) -> None:
+    target = folder / "embedders" / bundle.manifest.fingerprint
     if not target.exists():
         with atomically(target) as draft:
             draft.mkdir()
-            for name in bundle.files:
-                shutil.copyfile(bundle.folder / name, draft / name)
+            for name, data in contents_of(bundle).items():
+                (draft / name).write_bytes(data)

@@ -4,10 +4,10 @@ import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from resight.matcher.attempts import note_source
 from resight.matcher.database import transaction
+from resight.matcher.spaces import stored_spaces
+from resight.matcher.vectors import Embed, conform, last_key, store_vector
 from resight.v1.matcher_pb2 import SightingRecord
 from resight.v1.topics_pb2 import Mark, Sighting, SightingEvent, Source, SourceEnd, Tracklet
 from resight.wire import SECOND, unpack_kind
@@ -16,13 +16,17 @@ from resight.wire import SECOND, unpack_kind
 class MatcherStage:
     """Writes are idempotent: an event that is repeated, or that a later one overtook, changes nothing."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, embed: Embed | None = None) -> None:
+        """`embed` serves for sightings that were on their way when the gallery's embedder changed."""
+        self._folder, self._embed = folder, embed
 
     def process(self, events: Sequence[SightingEvent]) -> list[SightingEvent]:
         with transaction(self._folder, write=True) as database:
+            before = last_key(database)
             for event in events:
                 apply(database, event)
+            if self._embed:
+                conform(database, stored_spaces(database).items(), self._embed, after=before)
         return [event for event in events if event.HasField("end")]
 
 
@@ -91,16 +95,16 @@ def _store(database: sqlite3.Connection, source: Source, sighting: Sighting, mar
         (tracklet.id, source.epoch, mark.generation, tracklet.revision),
     )
     row = database.execute(
-        f"INSERT INTO sightings VALUES (NULL{', ?' * 15}) ON CONFLICT (id) DO NOTHING RETURNING key",
+        f"INSERT INTO sightings VALUES (NULL{', ?' * 13}) ON CONFLICT (id) DO NOTHING RETURNING key",
         (
             *(tracklet.id, source.id, source.epoch, tracklet.revision, source.camera),
             *(unpack_kind(tracklet.kind), tracklet.first_seen_ns, tracklet.last_seen_ns),
             _record(source, tracklet).SerializeToString(),
-            *(sighting.embedding.space, np.array(sighting.embedding.vector, "<f4").tobytes()),
             *(tracklet.closed, *_place(mark)),
         ),
     ).fetchone()
     if row is not None:
+        store_vector(database, row["key"], sighting.embedding)
         pictures = Tracklet()
         pictures.CopyFrom(tracklet)
         pictures.ClearField("path")

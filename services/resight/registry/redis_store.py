@@ -86,6 +86,15 @@ class RedisStore:
         with _answering():
             return bool(self._redis.eval(_SWAP, 1, self._prefix + section, key, old or b"", new or b""))
 
+    def put_all(self, section: str, values: dict[str, bytes]) -> None:
+        """All of them or none."""
+        with _answering():
+            self._redis.hset(self._prefix + section, mapping=values)
+
+    def clear(self, section: str) -> None:
+        with _answering():
+            self._redis.unlink(self._prefix + section)
+
     def now(self) -> float:
         with _answering():
             seconds, microseconds = self._redis.time()

@@ -20,10 +20,11 @@ _RETRY = (
     "grpc.max_reconnect_backoff_ms",
     1000,
 )  # by default, a restarted server may be shunned for two minutes
+_COUNT_SECONDS = 60  # counting reads a whole shard, and no search waits for it
 
 
 class Client(Resight):
-    """Talks to a server at HOST:PORT. Only `index` and `sightings` may outlast the timeout."""
+    """Talks to a server at HOST:PORT. Only `index`, `sightings` and `reembed` may outlast the timeout."""
 
     def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout_seconds: float = 60) -> None:
         super().__init__(RemoteBackend(address, timeout_seconds))
@@ -91,6 +92,14 @@ class RemoteBackend:
         with as_error(self._address):
             return self._matcher.ListRecordings(request, self._timeout)
 
+    def reembed(self, request: matcher_pb2.ReembedRequest) -> Iterator[matcher_pb2.ReembedResponse]:
+        with as_error(self._address):
+            call = self._matcher.Reembed(request)
+            try:
+                yield from call
+            finally:
+                call.cancel()
+
     def shard(self, name: str, timeout_seconds: float) -> RemoteShard:
         return RemoteShard(self._channel, f"{self._address} (the shard {name})", timeout_seconds)
 
@@ -111,6 +120,10 @@ class RemoteShard:
     def scan(self, request: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
         with as_error(self._address):
             return self._stub.Scan(request, self._timeout)
+
+    def count_embedded(self, request: shard_pb2.CountEmbeddedRequest) -> shard_pb2.CountEmbeddedResponse:
+        with as_error(self._address):
+            return self._stub.CountEmbedded(request, _COUNT_SECONDS)
 
     def read_recordings(self, request: shard_pb2.ReadRecordingsRequest) -> shard_pb2.ReadRecordingsResponse:
         with as_error(self._address):

@@ -67,7 +67,7 @@ class _Methods:
         method = getattr(self._backend, re.sub(r"\B(?=[A-Z])", "_", call).lower())
         if call == "Upload":
             return _single(lambda requests: method(request.event for request in requests))
-        return _stream(method) if call in ("ListSightings", "ReadSightings") else _single(method)
+        return _stream(method) if call in ("ListSightings", "ReadSightings", "Reembed") else _single(method)
 
 
 def _single(method: Callable[[Any], Any]) -> Callable[[Any, grpc.ServicerContext], Any]:

@@ -106,6 +106,26 @@ class ListSightingsResponse(_message.Message):
     sighting: SightingRecord
     def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ...) -> None: ...
 
+class ReembedRequest(_message.Message):
+    __slots__ = ("embedder",)
+    EMBEDDER_FIELD_NUMBER: _ClassVar[int]
+    embedder: str
+    def __init__(self, embedder: _Optional[str] = ...) -> None: ...
+
+class ReembedResponse(_message.Message):
+    __slots__ = ("embedder", "kinds", "done", "total", "incomplete")
+    EMBEDDER_FIELD_NUMBER: _ClassVar[int]
+    KINDS_FIELD_NUMBER: _ClassVar[int]
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
+    embedder: str
+    kinds: _containers.RepeatedScalarFieldContainer[_types_pb2.Kind]
+    done: int
+    total: int
+    incomplete: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, embedder: _Optional[str] = ..., kinds: _Optional[_Iterable[_Union[_types_pb2.Kind, str]]] = ..., done: _Optional[int] = ..., total: _Optional[int] = ..., incomplete: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class ListRecordingsRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

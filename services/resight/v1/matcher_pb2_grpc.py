@@ -49,6 +49,11 @@ class MatcherServiceStub:
                 request_serializer=resight_dot_v1_dot_matcher__pb2.ListRecordingsRequest.SerializeToString,
                 response_deserializer=resight_dot_v1_dot_matcher__pb2.ListRecordingsResponse.FromString,
                 _registered_method=True)
+        self.Reembed = channel.unary_stream(
+                '/resight.v1.MatcherService/Reembed',
+                request_serializer=resight_dot_v1_dot_matcher__pb2.ReembedRequest.SerializeToString,
+                response_deserializer=resight_dot_v1_dot_matcher__pb2.ReembedResponse.FromString,
+                _registered_method=True)
 
 
 class MatcherServiceServicer:
@@ -76,6 +81,14 @@ class MatcherServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Reembed(self, request, context):
+        """Changes the gallery's embedder for the kinds that the new one serves, and tells of its progress.
+        The stream ends once searches use the new one. After an interruption, call it again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MatcherServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -93,6 +106,11 @@ def add_MatcherServiceServicer_to_server(servicer, server):
                     servicer.ListRecordings,
                     request_deserializer=resight_dot_v1_dot_matcher__pb2.ListRecordingsRequest.FromString,
                     response_serializer=resight_dot_v1_dot_matcher__pb2.ListRecordingsResponse.SerializeToString,
+            ),
+            'Reembed': grpc.unary_stream_rpc_method_handler(
+                    servicer.Reembed,
+                    request_deserializer=resight_dot_v1_dot_matcher__pb2.ReembedRequest.FromString,
+                    response_serializer=resight_dot_v1_dot_matcher__pb2.ReembedResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -176,6 +194,33 @@ class MatcherService:
             '/resight.v1.MatcherService/ListRecordings',
             resight_dot_v1_dot_matcher__pb2.ListRecordingsRequest.SerializeToString,
             resight_dot_v1_dot_matcher__pb2.ListRecordingsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Reembed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/resight.v1.MatcherService/Reembed',
+            resight_dot_v1_dot_matcher__pb2.ReembedRequest.SerializeToString,
+            resight_dot_v1_dot_matcher__pb2.ReembedResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,10 @@ class MatcherServiceStub:
     """Every sighting that passes the filter, by camera, then recording, then time."""
     ListRecordings: _grpc.UnaryUnaryMultiCallable[_matcher_pb2.ListRecordingsRequest, _matcher_pb2.ListRecordingsResponse]
     """What has been indexed, by camera and then by start."""
+    Reembed: _grpc.UnaryStreamMultiCallable[_matcher_pb2.ReembedRequest, _matcher_pb2.ReembedResponse]
+    """Changes the gallery's embedder for the kinds that the new one serves, and tells of its progress.
+    The stream ends once searches use the new one. After an interruption, call it again.
+    """
 
 @_typing.type_check_only
 class MatcherServiceAsyncStub(MatcherServiceStub):
@@ -51,6 +55,10 @@ class MatcherServiceAsyncStub(MatcherServiceStub):
     """Every sighting that passes the filter, by camera, then recording, then time."""
     ListRecordings: _aio.UnaryUnaryMultiCallable[_matcher_pb2.ListRecordingsRequest, _matcher_pb2.ListRecordingsResponse]  # type: ignore[assignment]
     """What has been indexed, by camera and then by start."""
+    Reembed: _aio.UnaryStreamMultiCallable[_matcher_pb2.ReembedRequest, _matcher_pb2.ReembedResponse]  # type: ignore[assignment]
+    """Changes the gallery's embedder for the kinds that the new one serves, and tells of its progress.
+    The stream ends once searches use the new one. After an interruption, call it again.
+    """
 
 class MatcherServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -78,5 +86,15 @@ class MatcherServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_matcher_pb2.ListRecordingsResponse, _abc.Awaitable[_matcher_pb2.ListRecordingsResponse]]:
         """What has been indexed, by camera and then by start."""
+
+    @_abc_1.abstractmethod
+    def Reembed(
+        self,
+        request: _matcher_pb2.ReembedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_matcher_pb2.ReembedResponse], _abc.AsyncIterator[_matcher_pb2.ReembedResponse]]:
+        """Changes the gallery's embedder for the kinds that the new one serves, and tells of its progress.
+        The stream ends once searches use the new one. After an interruption, call it again.
+        """
 
 def add_MatcherServiceServicer_to_server(servicer: MatcherServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -42,6 +42,55 @@ class ScanResponse(_message.Message):
     partial: bool
     def __init__(self, matches: _Optional[_Iterable[_Union[_matcher_pb2.Match, _Mapping]]] = ..., cameras: _Optional[_Iterable[str]] = ..., unfinished: _Optional[_Iterable[str]] = ..., partial: _Optional[bool] = ...) -> None: ...
 
+class Spaces(_message.Message):
+    __slots__ = ("current", "coming")
+    class CurrentEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class ComingEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    CURRENT_FIELD_NUMBER: _ClassVar[int]
+    COMING_FIELD_NUMBER: _ClassVar[int]
+    current: _containers.ScalarMap[str, str]
+    coming: _containers.ScalarMap[str, str]
+    def __init__(self, current: _Optional[_Mapping[str, str]] = ..., coming: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class CountEmbeddedRequest(_message.Message):
+    __slots__ = ("partitions", "spaces", "counted")
+    class CountedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    PARTITIONS_FIELD_NUMBER: _ClassVar[int]
+    SPACES_FIELD_NUMBER: _ClassVar[int]
+    COUNTED_FIELD_NUMBER: _ClassVar[int]
+    partitions: _containers.RepeatedScalarFieldContainer[int]
+    spaces: Spaces
+    counted: _containers.ScalarMap[str, str]
+    def __init__(self, partitions: _Optional[_Iterable[int]] = ..., spaces: _Optional[_Union[Spaces, _Mapping]] = ..., counted: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class CountEmbeddedResponse(_message.Message):
+    __slots__ = ("done", "total", "settled")
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    SETTLED_FIELD_NUMBER: _ClassVar[int]
+    done: int
+    total: int
+    settled: bool
+    def __init__(self, done: _Optional[int] = ..., total: _Optional[int] = ..., settled: _Optional[bool] = ...) -> None: ...
+
 class ReadSightingsRequest(_message.Message):
     __slots__ = ("partitions", "list")
     PARTITIONS_FIELD_NUMBER: _ClassVar[int]

@@ -40,6 +40,11 @@ class ShardServiceStub:
                 request_serializer=resight_dot_v1_dot_shard__pb2.ScanRequest.SerializeToString,
                 response_deserializer=resight_dot_v1_dot_shard__pb2.ScanResponse.FromString,
                 _registered_method=True)
+        self.CountEmbedded = channel.unary_unary(
+                '/resight.v1.ShardService/CountEmbedded',
+                request_serializer=resight_dot_v1_dot_shard__pb2.CountEmbeddedRequest.SerializeToString,
+                response_deserializer=resight_dot_v1_dot_shard__pb2.CountEmbeddedResponse.FromString,
+                _registered_method=True)
         self.ReadSightings = channel.unary_stream(
                 '/resight.v1.ShardService/ReadSightings',
                 request_serializer=resight_dot_v1_dot_shard__pb2.ReadSightingsRequest.SerializeToString,
@@ -62,6 +67,12 @@ class ShardServiceServicer:
     """
 
     def Scan(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CountEmbedded(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -93,6 +104,11 @@ def add_ShardServiceServicer_to_server(servicer, server):
                     servicer.Scan,
                     request_deserializer=resight_dot_v1_dot_shard__pb2.ScanRequest.FromString,
                     response_serializer=resight_dot_v1_dot_shard__pb2.ScanResponse.SerializeToString,
+            ),
+            'CountEmbedded': grpc.unary_unary_rpc_method_handler(
+                    servicer.CountEmbedded,
+                    request_deserializer=resight_dot_v1_dot_shard__pb2.CountEmbeddedRequest.FromString,
+                    response_serializer=resight_dot_v1_dot_shard__pb2.CountEmbeddedResponse.SerializeToString,
             ),
             'ReadSightings': grpc.unary_stream_rpc_method_handler(
                     servicer.ReadSightings,
@@ -138,6 +154,33 @@ class ShardService:
             '/resight.v1.ShardService/Scan',
             resight_dot_v1_dot_shard__pb2.ScanRequest.SerializeToString,
             resight_dot_v1_dot_shard__pb2.ScanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CountEmbedded(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/resight.v1.ShardService/CountEmbedded',
+            resight_dot_v1_dot_shard__pb2.CountEmbeddedRequest.SerializeToString,
+            resight_dot_v1_dot_shard__pb2.CountEmbeddedResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -34,6 +34,7 @@ class ShardServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ShardServiceAsyncStub: ...
     Scan: _grpc.UnaryUnaryMultiCallable[_shard_pb2.ScanRequest, _shard_pb2.ScanResponse]
+    CountEmbedded: _grpc.UnaryUnaryMultiCallable[_shard_pb2.CountEmbeddedRequest, _shard_pb2.CountEmbeddedResponse]
     ReadSightings: _grpc.UnaryStreamMultiCallable[_shard_pb2.ReadSightingsRequest, _shard_pb2.ReadSightingsResponse]
     """The rest fail unless the partitions are up to date here."""
     ReadRecordings: _grpc.UnaryUnaryMultiCallable[_shard_pb2.ReadRecordingsRequest, _shard_pb2.ReadRecordingsResponse]
@@ -45,6 +46,7 @@ class ShardServiceAsyncStub(ShardServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Scan: _aio.UnaryUnaryMultiCallable[_shard_pb2.ScanRequest, _shard_pb2.ScanResponse]  # type: ignore[assignment]
+    CountEmbedded: _aio.UnaryUnaryMultiCallable[_shard_pb2.CountEmbeddedRequest, _shard_pb2.CountEmbeddedResponse]  # type: ignore[assignment]
     ReadSightings: _aio.UnaryStreamMultiCallable[_shard_pb2.ReadSightingsRequest, _shard_pb2.ReadSightingsResponse]  # type: ignore[assignment]
     """The rest fail unless the partitions are up to date here."""
     ReadRecordings: _aio.UnaryUnaryMultiCallable[_shard_pb2.ReadRecordingsRequest, _shard_pb2.ReadRecordingsResponse]  # type: ignore[assignment]
@@ -59,6 +61,13 @@ class ShardServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _shard_pb2.ScanRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_shard_pb2.ScanResponse, _abc.Awaitable[_shard_pb2.ScanResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def CountEmbedded(
+        self,
+        request: _shard_pb2.CountEmbeddedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shard_pb2.CountEmbeddedResponse, _abc.Awaitable[_shard_pb2.CountEmbeddedResponse]]: ...
 
     @_abc_1.abstractmethod
     def ReadSightings(
