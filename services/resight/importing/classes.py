@@ -33,7 +33,7 @@ class Classes:
         if not places:
             known_names = ", ".join(sorted(set().union(*KIND_CLASSES.values())))
             raise InputError(
-                f"No class of the model is a person or a vehicle; in --classes, call one of them: {known_names}."
+                f"No class is a person or a vehicle; in --classes, use one of these names: {known_names}."
             )
         return cls(places, {kind: sorted({names[place] for place in own}) for kind, own in places.items()})
 

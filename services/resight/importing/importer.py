@@ -1,6 +1,8 @@
 """From an ONNX file to a bundle that is known to run."""
 
 import logging
+import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,9 @@ from resight.atomic import atomically
 from resight.errors import InputError
 from resight.importing.batching import with_free_batch
 from resight.importing.candidate import Candidate
-from resight.importing.layouts import LAYOUTS, Probe, Reading
+from resight.importing.detector_check import check_detector
+from resight.importing.embedder_check import check_embedder
+from resight.importing.layouts import LAYOUTS, Probe, Reading, other_readings
 from resight.importing.options import Encoding, ImportOptions
 from resight.importing.reference import Reference
 from resight.importing.source import Source, read_source
@@ -34,13 +38,21 @@ def import_model(path: Path, folder: Path, options: ImportOptions) -> Bundle:
     _check_options(options)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is already there; remove it, or choose another --out.")
+    folder = folder.resolve()
     source = read_source(path)
-    reading = _read(source, options)
-    encoding = Encoding(
-        options.channels or reading.encoding.channels, options.scale or reading.encoding.scale
-    )
-    log.info("Reading %s as %s, with %s.", path.name, reading.variant, encoding)
-    candidate = Candidate(source, reading, encoding)
+    probe = _probe(source, options)
+    others = other_readings(probe, options.layout)
+    try:
+        reading = LAYOUTS[options.layout](probe)
+    except InputError as error:
+        hint = f" Its outputs would fit --layout {' or '.join(others)}." if others else ""
+        raise InputError(f"{error}{hint}") from error
+    candidate = Candidate(source, reading, _encoding(source, reading, options))
+    log.info("Reading %s as %s, with %s.", path.name, reading.variant, candidate.encoding)
+    if options.check and reading.classes:
+        check_detector(candidate, next(iter(reading.classes.places)), others)
+    elif options.check:
+        check_embedder(candidate, options.kind or "person")
     thresholds = _thresholds(candidate, options)
     pictures, _ = candidate.fit(sample_frames()[::_TEST_EVERY] if reading.classes else sample_crops())
     expected = candidate.reference.run(pictures)
@@ -54,12 +66,16 @@ def import_model(path: Path, folder: Path, options: ImportOptions) -> Bundle:
         thresholds=thresholds,
         classes=reading.classes.names if reading.classes else {},
     )
-    with atomically(folder.resolve()) as draft:
-        draft.mkdir()
-        onnx.save(freed or candidate.model, draft / GRAPH)
-        np.savez_compressed(draft / TEST_VECTORS, allow_pickle=False, pictures=pictures, **expected)
-        open_engine(Bundle.seal(draft, manifest), runtime_for("cpu"), "fp32")
-    return Bundle.open(folder.resolve())
+    with tempfile.TemporaryDirectory() as scratch:  # so that a refusal makes no parent folders either
+        onnx.save(freed or candidate.model, Path(scratch, GRAPH))
+        np.savez_compressed(Path(scratch, TEST_VECTORS), allow_pickle=False, pictures=pictures, **expected)
+        bundle = Bundle.seal(Path(scratch), manifest)
+        open_engine(bundle, runtime_for("cpu"), "fp32")
+        with atomically(folder) as draft:
+            draft.mkdir()
+            for name in bundle.files:
+                shutil.copyfile(bundle.folder / name, draft / name)
+    return Bundle.open(folder)
 
 
 def _check_options(options: ImportOptions) -> None:
@@ -72,14 +88,20 @@ def _check_options(options: ImportOptions) -> None:
         raise InputError(f"--threshold must lie between 0 and 1, and {options.threshold} does not.")
 
 
-def _read(source: Source, options: ImportOptions) -> Reading:
+def _probe(source: Source, options: ImportOptions) -> Probe:
     """Runs the model once, since a file need not declare the shapes of its outputs."""
     height, width = _size(source, options)
     stretched = Preprocessing(height, width)
     pictures, _ = fit(sample_frames()[-1:] * (source.batch or 1), height, width, stretched)
     outputs = Reference(wrap(source, Encoding("rgb", "0-1"), stretched, None)).run_batch(pictures)
     any_size = not (options.size or source.height or source.width)
-    return LAYOUTS[options.layout](Probe(outputs, height, width, any_size, options.classes, source.metadata))
+    return Probe(outputs, height, width, any_size, options.classes, source.metadata)
+
+
+def _encoding(source: Source, reading: Reading, options: ImportOptions) -> Encoding:
+    takes_bytes = source.pictures.type.tensor_type.elem_type == onnx.TensorProto.UINT8
+    scale = options.scale or ("0-255" if takes_bytes else reading.encoding.scale)
+    return Encoding(options.channels or reading.encoding.channels, scale)
 
 
 def _size(source: Source, options: ImportOptions) -> tuple[int, int]:

@@ -1,9 +1,11 @@
 """How each family of models takes its pictures, and how its outputs become a bundle's."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto
 
 from resight.errors import InputError
@@ -104,15 +106,20 @@ def _yolo(probe: Probe) -> Reading:
         raise probe.mismatch("yolo", "B×(4 + classes)×N, B×N×(5 + classes) or B×N×6")
     names = probe.classes or recorded_classes(probe.metadata) or COCO_80
     rows, columns = values.shape[1:]
-    final = rows <= _MOST_FINAL_BOXES and columns >= 6 and not (values[..., 5] % 1).any()
+    # Mask coefficients or keypoints may follow the columns that matter.
+    more = task != "detect" or any(each.ndim == 4 for each in probe.outputs.values())
+    final = (
+        rows <= _MOST_FINAL_BOXES
+        and (columns > 6 if more else columns == 6)
+        and not (values[..., 5] % 1).any()
+    )
     transposed = not final and rows < columns
     objectness = not final and not transposed and columns != 4 + len(names)
     if final:
         classes = _counted(names, max(len(names), int(values[..., 5].max()) + 1))
     else:
         count = min(rows, columns) - 4 - objectness
-        # Mask coefficients or keypoints follow the classes.
-        classes = _counted(names, count if task == "detect" else min(count, len(names)))
+        classes = _counted(names, min(count, len(names)) if more else count)
 
     def head(steps: Steps) -> dict[str, str]:
         table = steps.add("Transpose", name, perm=[0, 2, 1]) if transposed else name
@@ -153,7 +160,7 @@ def _detr(probe: Probe) -> Reading:
     real_time = not softmax and columns != len(COCO_91)  # RT-DETR and its heirs
 
     def head(steps: Steps) -> dict[str, str]:
-        if softmax:
+        if softmax:  # a van is a vehicle even when torn between car and truck
             membership = [[place in own for own in classes.places.values()] for place in range(columns)]
             scores = steps.add("MatMul", steps.add("Softmax", logits, axis=2), steps.constant(membership))
         else:
@@ -178,6 +185,16 @@ LAYOUTS: dict[Layout, Callable[[Probe], Reading]] = {
 }
 
 
+def other_readings(probe: Probe, chosen: Layout) -> dict[Layout, Reading]:
+    """The layouts besides this one that the model's outputs would fit."""
+    readings = {}
+    for layout, read in LAYOUTS.items():
+        if layout != chosen:
+            with suppress(InputError):
+                readings[layout] = read(probe)
+    return readings
+
+
 def _counted(names: list[str], count: int) -> Classes:
     if len(names) != count:
         whose = "COCO has" if names in (COCO_80, COCO_91) else "its list names"
@@ -188,7 +205,7 @@ def _counted(names: list[str], count: int) -> Classes:
     return Classes.among(names)
 
 
-def _grid(probe: Probe, strides: tuple[int, ...]) -> np.ndarray:
+def _grid(probe: Probe, strides: tuple[int, ...]) -> NDArray[np.int_]:
     """The column, row and stride of each cell: N×3."""
     return np.array(
         [

@@ -17,6 +17,9 @@ class Encoding:
     channels: Channels
     scale: Scale
 
+    def swapped(self) -> Encoding:
+        return Encoding("bgr" if self.channels == "rgb" else "rgb", self.scale)
+
     def __str__(self) -> str:
         return f"--channels {self.channels} --scale {self.scale}"
 

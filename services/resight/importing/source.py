@@ -42,6 +42,8 @@ def read_source(path: Path) -> Source:
     batch, channels, height, width = (shape[axis] for axis in ((0, 3, 1, 2) if channels_last else range(4)))
     if channels not in (3, None):
         raise InputError(f"{path} must take pictures with three colour channels, but it takes {described}.")
+    if not model.graph.output or not all(value.type.HasField("tensor_type") for value in model.graph.output):
+        raise InputError(f"{path} must return plain tensors; export it without its post-processing.")
     _widen(model.graph)
     onnx.compose.add_prefix(model, "model/", inplace=True)
     return Source(

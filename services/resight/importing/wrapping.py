@@ -15,7 +15,7 @@ from resight.importing.source import Source, dimensions, opset_of
 from resight.inference.bundle import Preprocessing
 from resight.inference.constant_folding import drop_unused_constants
 
-_MEAN_AND_SPREAD: dict[Scale, tuple[ArrayLike, ArrayLike]] = {  # of RGB, out of 1
+_MEAN_AND_SPREAD: dict[Scale, tuple[list[float], list[float]]] = {  # of RGB, out of 1
     "0-1": ([0, 0, 0], [1, 1, 1]),
     "imagenet": ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
 }
@@ -80,7 +80,7 @@ def _encode(steps: Steps, source: Source, encoding: Encoding) -> None:
     pixels = steps.add("Cast", "pictures", to=TensorProto.FLOAT)
     pixels = steps.add("Transpose", pixels, perm=[0, 3, 1, 2])  # whole planes are quicker to swap and scale
     if encoding.scale != "0-255":
-        mean, spread = np.reshape(_MEAN_AND_SPREAD[encoding.scale], (2, 1, 3, 1, 1))
+        mean, spread = np.array(_MEAN_AND_SPREAD[encoding.scale]).reshape(2, 1, 3, 1, 1)
         pixels = steps.add("Mul", pixels, steps.constant(1 / (255 * spread)))
         if mean.any():
             pixels = steps.add("Sub", pixels, steps.constant(mean / spread))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from resight.errors import ResightError
 from resight.inference.bundle import INT8_GRAPH, Arrays, Bundle
 from resight.pictures import Picture
 from resight.telemetry import silence_libraries
@@ -48,7 +49,15 @@ class OpenVinoRuntime:
         graph = (
             bundle.read_graph(INT8_GRAPH) if precision == "int8" else float_graph(bundle).SerializeToString()
         )
-        compiled = self._core.compile_model(self._core.read_model(graph), "CPU", self._settings(precision))
+        manifest, size = bundle.manifest, bundle.manifest.preprocessing
+        try:
+            model = self._core.read_model(graph)
+            if manifest.task == "detector" and not size.keep_aspect:  # a tenth faster with every shape known
+                model.reshape([manifest.fixed_batch or _MAX_BATCH["detector"], size.height, size.width, 3])
+            compiled = self._core.compile_model(model, "CPU", self._settings(precision))
+        except (RuntimeError, openvino.frontend.OpConversionFailure) as error:
+            lines = [line for line in str(error).splitlines() if line.strip() and " src/" not in line]
+            raise ResightError(f"OpenVINO cannot compile {bundle}: {' '.join(lines[-3:])}") from error
         return bytes(compiled.export_model().getvalue())
 
     def load(self, bundle: Bundle, precision: Precision, path: Path) -> OpenVinoSession:
