@@ -65,8 +65,8 @@ class Resight:
 
     def search(
         self,
-        picture: PictureLike,
-        *,
+        *pictures: PictureLike,
+        sightings: str | Iterable[str] = (),
         box: Sequence[float] | None = None,
         crop: bool = False,
         kind: Kind | None = None,
@@ -75,14 +75,31 @@ class Resight:
         until: Moment | None = None,
         top: int = DEFAULT_TOP,
         all: bool = False,
+        rerank: bool = False,
     ) -> SearchResult:
-        """Ranks sightings by their likeness to the picture. `all` keeps those below the match threshold."""
+        """Finds whoever the pictures and the sightings, given by id, all show. `box` is in the first picture.
+
+        `all` keeps what is below the match threshold. `rerank` adds the best matches to the query.
+        """
+        ids = [sightings] if isinstance(sightings, str) else list(sightings)
+        files = [*map(_encoded, pictures)]
+        if not files and not ids:
+            raise InputError("Give a picture or a sighting to search for.")
+        if sum(map(len, files)) > MAX_PICTURE_BYTES:
+            raise InputError(
+                f"The pictures are too large; the limit is {MAX_PICTURE_BYTES >> 20} MiB in all."
+            )
+        for id in ids:
+            check_name(id, of="sighting")
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"A search returns 1 to {MAX_TOP} matches, not {top}.")
         if box is not None and (crop or len(box) != 4):
             raise InputError("Give either a box of four numbers (x, y, width, height) or crop, not both.")
         request = matcher_pb2.SearchRequest(
-            picture=_encoded(picture),
+            picture=files[0] if files else b"",
+            more_pictures=files[1:],
+            sighting_ids=ids,
+            rerank=rerank,
             box=None if box is None else types_pb2.Box(x=box[0], y=box[1], width=box[2], height=box[3]),
             crop=crop or None,
             filter=_filter(kind, cameras, since, until),
@@ -93,11 +110,18 @@ class Resight:
         response = self._backend.search(request)
         matches = [
             Match.unpack(
-                m.sighting, score=round(m.score, 4), likely=m.likely, thumbnail_jpeg=m.sighting.thumbnail_jpeg
+                m.sighting,
+                score=round(m.score, 4),
+                likely=m.likely,
+                threshold=round(m.threshold, 4),
+                cosine=round(m.cosine, 4),
+                thumbnail_jpeg=m.sighting.thumbnail_jpeg,
             )
             for m in response.matches
         ]
-        return SearchResult(matches, Subject.unpack(response.subject), list(response.incomplete))
+        return SearchResult(
+            matches, Subject.unpack(response.subject), list(response.incomplete), response.searched
+        )
 
     def sightings(
         self,
@@ -221,6 +245,10 @@ def _encoded(picture: PictureLike) -> bytes:
             stream, "TIFF"
         )  # holds any mode, and spends no time compressing
         picture = stream.getvalue()
+    if not isinstance(picture, bytes):
+        raise InputError(
+            f"A picture is a path, bytes, a Pillow image or an array, not {type(picture).__name__}."
+        )
     if len(picture) > MAX_PICTURE_BYTES:
         raise InputError(f"The picture is too large; the limit is {MAX_PICTURE_BYTES >> 20} MiB.")
     return picture

@@ -74,16 +74,19 @@ class Sighting:
 
 @dataclass(frozen=True, kw_only=True)
 class Match(Sighting):
-    score: float  # the cosine of the two embeddings
-    likely: bool  # the score reaches the embedder's match threshold
+    score: float  # from −1 to 1: how far it stands out from its camera's other sightings
+    likely: bool  # the score reaches the threshold
+    threshold: float  # which rises with the number of sightings searched
+    cosine: float  # of the two embeddings
     thumbnail_jpeg: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
 class SearchResult:
     matches: list[Match]  # best first
-    subject: Subject  # the part of the picture that was searched for
+    subject: Subject  # the part of the first picture that was searched for
     incomplete: list[str]  # why matches may be missing: unfinished recordings, and "shard NAME" in a cluster
+    searched: int  # sightings
 
 
 @dataclass(frozen=True)

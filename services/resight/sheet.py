@@ -16,11 +16,11 @@ _CARD = (2 * _PANE_WIDTH + 3 * _GAP, _PANE_HEIGHT + 4 * _LINE + 3 * _GAP)
 _PAPER, _CARD_PAPER, _INK, _FAINT, _LIKELY = "#14171c", "#232830", "#f2f4f7", "#9aa4b2", "#5fd38d"
 
 
-def write_sheet(path: Path, picture: Picture, result: SearchResult) -> None:
-    """`picture` is the whole query. The file's suffix chooses the format."""
-    query = _pane(cut(picture, from_xywh(result.subject.box)))
+def write_sheet(path: Path, picture: Picture | None, result: SearchResult) -> None:
+    """`picture` is the whole query, unless that was a sighting. The file's suffix chooses the format."""
+    query = {} if picture is None else {"Query": _pane(cut(picture, from_xywh(result.subject.box)))}
     cards = [_match_card(query, match, rank) for rank, match in enumerate(result.matches[:_MAX_CARDS], 1)]
-    cards = cards or [_card([query], [("No likely match", _INK)])]
+    cards = cards or [_card(query, [("No likely match", _INK)])]
     columns, rows = min(len(cards), _COLUMNS), (len(cards) - 1) // _COLUMNS + 1
     width, height = _CARD[0] + _GAP, _CARD[1] + _GAP
     sheet = Image.new("RGB", (columns * width + _GAP, rows * height + _GAP), _PAPER)
@@ -34,20 +34,20 @@ def _pane(crop: Picture) -> Image.Image:
     return ImageOps.pad(Image.fromarray(crop), (_PANE_WIDTH, _PANE_HEIGHT), color=_CARD_PAPER)
 
 
-def _match_card(query: Image.Image, match: Match, rank: int) -> Image.Image:
+def _match_card(query: dict[str, Image.Image], match: Match, rank: int) -> Image.Image:
     verdict = "likely" if match.likely else "unlikely"
     lines = [
         (f"#{rank}   score {match.score:.2f}, {verdict}", _LIKELY if match.likely else _FAINT),
         (f"{match.camera} at {clock_text(match.offset_seconds)}", _INK),
         (local_text(match.first_seen), _FAINT),
     ]
-    return _card([query, _pane(decode_picture(match.thumbnail_jpeg))], lines)
+    return _card(query | {"Sighting": _pane(decode_picture(match.thumbnail_jpeg))}, lines)
 
 
-def _card(panes: list[Image.Image], lines: list[tuple[str, str]]) -> Image.Image:
+def _card(panes: dict[str, Image.Image], lines: list[tuple[str, str]]) -> Image.Image:
     card = Image.new("RGB", _CARD, _CARD_PAPER)
     draw, font = ImageDraw.Draw(card), ImageFont.load_default(14)
-    for place, (pane, title) in enumerate(zip(panes, ("Query", "Sighting"), strict=False)):
+    for place, (title, pane) in enumerate(panes.items()):
         left = _GAP + place * (_PANE_WIDTH + _GAP)
         draw.text((left, _GAP), title, _FAINT, font)
         card.paste(pane, (left, _GAP + _LINE))

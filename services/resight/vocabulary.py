@@ -13,6 +13,7 @@ PORTS: dict[Role, int] = {"matcher": 50051, "ingest": 50052, "detector": 50053, 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TOP = 10
+MAX_EXAMPLES = 32  # pictures and sightings in one search
 MAX_TOP = 1000
 MAX_PICTURE_BYTES = 64 << 20
 MAX_CROPS = 256  # in one request

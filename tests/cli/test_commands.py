@@ -31,7 +31,9 @@ def test_search_prints_json_that_export_agrees_with(cli, data):
     assert best.keys() >= {*PROMISED, "score"}
     assert (best["camera"], best["first_seen"]) == ("hall", "2027-01-05T09:00:08.000000+00:00")
     lines = [json.loads(line) for line in cli("export", "--format", "jsonl", *data).stdout.splitlines()]
-    assert {name: value for name, value in best.items() if name not in ("score", "likely")} in lines
+    assert {
+        name: value for name, value in best.items() if name not in ("score", "likely", "threshold", "cosine")
+    } in lines
     rows = csv.DictReader(cli("export", "--format", "csv", *data).stdout.splitlines())
     assert [row["sighting_id"] for row in rows] == [line["sighting_id"] for line in lines]
 

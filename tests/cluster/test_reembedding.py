@@ -75,5 +75,8 @@ def test_a_cluster_changes_its_embedder_and_every_shard_follows(cluster, passers
         client.index(passers.video, camera="west", start=HALL_START)
         client.reembed(first, progress=lambda *_: whole(new, old) or pytest.fail("The change made a gap."))
         assert whole(old)
-        assert len(client.search(block(RED), all=True, cameras="west").matches) == 6
+        west = client.search(block(RED), all=True, cameras="west")
+        assert len(west.matches) == west.searched == 6
+        others = client.search(sightings=west.matches[0].sighting_id, rerank=True, top=100)
+        assert len(others.matches) == others.searched // 2 - 1 > 2
         assert spaces_in("matcher") == spaces_in("matcher-2") == {old_space}

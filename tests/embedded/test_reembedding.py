@@ -133,7 +133,7 @@ def test_sightings_on_their_way_at_the_switch_are_not_stranded(made, folder, sma
 
 def test_a_search_that_the_switch_overtakes_starts_again(made, folder, monkeypatch):
     expected = answer_of(made.new)
-    monkeypatch.setattr(Gallery, "nearest", switching_before(Gallery.nearest, folder, made.other))
+    monkeypatch.setattr(Gallery, "scan", switching_before(Gallery.scan, folder, made.other))
     assert answer_of(folder) == expected
 
 

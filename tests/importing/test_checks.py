@@ -3,6 +3,7 @@ import pytest
 
 from resight.errors import InputError
 from resight.inference.models import Models
+from resight.likeness import moved_threshold
 from resight.samples import sample_subjects
 from tests.importing.graphs import (
     write_colour_meter,
@@ -60,6 +61,10 @@ def test_no_strangers_in_the_samples_reach_the_match_threshold(kind, file, impor
     bundle = imported(write_stripe_embedder(file), "torchreid", scale="0-255", kind=kind)
     subjects = sample_subjects(kind)
     vectors = Models(precision="fp32").embedder(bundle).embed(each.crop for each in subjects)
-    pairs = np.argwhere(np.triu(vectors @ vectors.T >= bundle.manifest.thresholds[kind], 1))
-    assert len(pairs)
-    assert all(subjects[first].identity == subjects[second].identity for first, second in pairs)
+    identities, cosines = np.array([each.identity for each in subjects]), vectors @ vectors.T
+    strangers = bundle.manifest.strangers[kind]
+    threshold = moved_threshold(bundle.manifest.thresholds[kind], size=len(subjects))
+    for row, identity in zip(cosines, identities, strict=True):
+        others = row[identities != identity]
+        assert strangers.scores(others, others, grey=False).max() < threshold
+        assert strangers.scores(row, row, grey=False).max() > threshold

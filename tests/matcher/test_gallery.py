@@ -2,22 +2,32 @@ import os
 import sqlite3
 from contextlib import closing
 
+import msgspec
 import numpy as np
 import pytest
 
 from resight.errors import InputError, ResightError
 from resight.inference.embedding import unit
-from resight.matcher import gallery as reading
+from resight.likeness import Strangers
+from resight.matcher import ranking
 from resight.matcher.attempts import begin_epoch, latest_attempt
 from resight.matcher.database import DATABASE
-from resight.matcher.gallery import Gallery, Probe
+from resight.matcher.gallery import Gallery
 from resight.matcher.stage import MatcherStage
 from resight.matcher.vectors import count_embedded, fill_gradually
+from resight.pictures import encode_jpeg
 from resight.uploads import already_indexed
 from resight.v1.matcher_pb2 import Filter
+from resight.v1.shard_pb2 import ScanRequest
 from resight.v1.topics_pb2 import Mark, SightingEvent, Source, SourceEnd, Tracklet, View
 from resight.v1.types_pb2 import KIND_PERSON, KIND_VEHICLE, Embedding, PathPoint
 from resight.wire import SECOND
+from tests.scenes import BLUE, RED, draw
+
+COLOURED, GREY = (
+    encode_jpeg(draw(*figures, shape=(48, 48)), longest_side=48)
+    for figures in ([(RED, 0, 0), (BLUE, 20, 0)], [])
+)
 
 
 def indexed(folder, source):
@@ -30,14 +40,16 @@ def begin(folder, camera="door", **choices):
     return source
 
 
-def sighting(source, id, *, vector=(1, 0), revision=1, seen=(0, 1), kind=KIND_PERSON, space="s"):
+def sighting(
+    source, id, *, vector=(1, 0), revision=1, seen=(0, 1), kind=KIND_PERSON, space="s", crop=COLOURED
+):
     tracklet = Tracklet(
         id=id,
         revision=revision,
         kind=kind,
         first_seen_ns=int(seen[0]) * SECOND,
         last_seen_ns=int(seen[1]) * SECOND,
-        views=[View(frame=revision)],
+        views=[View(frame=revision, crop_jpeg=crop)],
         path=[PathPoint(frame=revision)],
     )
     embedding = {"space": space, "vector": vector}
@@ -52,19 +64,10 @@ def stored(folder, filter=None):
     return {each.sighting_id: each for each in Gallery(folder).sightings(filter or Filter(), with_paths=True)}
 
 
-def nearest(folder, vector, filter=None, *, top=10, only_likely=False):
-    probe = Probe("s", np.array(vector, np.float32), 0.5)
-    return (
-        Gallery(folder)
-        .nearest(
-            {"person": probe, "vehicle": probe},
-            filter or Filter(),
-            top=top,
-            only_likely=only_likely,
-            with_thumbnails=False,
-        )
-        .matches
-    )
+def nearest(folder, vector, filter=None, *, top=10):
+    embedding, strangers = {"space": "s", "vector": vector}, msgspec.structs.asdict(Strangers())
+    probes = [{"kind": kind, "embedding": embedding, **strangers} for kind in (KIND_PERSON, KIND_VEHICLE)]
+    return Gallery(folder).scan(ScanRequest(probes=probes, filter=filter, top=top))
 
 
 def test_repeated_and_overtaken_events_change_nothing(tmp_path):
@@ -79,7 +82,7 @@ def test_repeated_and_overtaken_events_change_nothing(tmp_path):
 def test_a_new_run_replaces_an_interrupted_one_only_once_it_ends(tmp_path):
     stage, old = MatcherStage(tmp_path), begin(tmp_path)
     stage.process([sighting(old, "kept", revision=3), sighting(old, "stale"), end(old, abandoned=True)])
-    assert Gallery(tmp_path).check(Filter()) == ["door.mp4"]
+    assert Gallery(tmp_path).survey(Filter())[1] == ["door.mp4"]
     assert indexed(tmp_path, old) is None
     new = begin(tmp_path)
     stage.process([sighting(new, "kept")])
@@ -87,7 +90,7 @@ def test_a_new_run_replaces_an_interrupted_one_only_once_it_ends(tmp_path):
     stage.process([end(new)])
     assert [point.frame for each in stored(tmp_path).values() for point in each.path] == [1]
     assert indexed(tmp_path, new).sightings == 1
-    assert Gallery(tmp_path).check(Filter()) == []
+    assert Gallery(tmp_path).survey(Filter())[1] == []
 
 
 def test_a_whole_recording_is_due_again_only_if_a_stated_choice_differs(tmp_path):
@@ -117,36 +120,50 @@ def test_a_gallery_that_cannot_be_written_is_read_without_side_files(tmp_path, m
 
 @pytest.mark.parametrize("seed", range(5))
 def test_search_agrees_with_brute_force_under_every_filter(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(reading, "_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(ranking, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(ranking, "COHORT", 4)
     random, count = np.random.default_rng(seed), 80
     sources = [begin(tmp_path, camera) for camera in ("a", "b'; --", "c")]
     vectors, query = unit(random.normal(size=(count, 4))), unit(random.normal(size=4))
     cameras, kinds = random.integers(3, size=count), random.choice([KIND_PERSON, KIND_VEHICLE], count)
+    greys = random.random(count) < 0.3
     spans = np.sort(random.integers(20, size=(count, 2)))
     MatcherStage(tmp_path).process(
         [
-            sighting(sources[cameras[n]], str(n), vector=vectors[n], seen=spans[n], kind=kinds[n])
+            sighting(
+                sources[cameras[n]],
+                str(n),
+                vector=vectors[n],
+                seen=spans[n],
+                kind=kinds[n],
+                crop=GREY if greys[n] else COLOURED,
+            )
             for n in range(count)
         ]
     )
+    cosines, scores = vectors @ query, np.empty(count)
+    for n in range(count):
+        group = (cameras == cameras[n]) & (kinds == kinds[n]) & (greys == greys[n])
+        cohort = sorted(np.flatnonzero(group), key=str)[:4]
+        (scores[n],) = Strangers().scores(cosines[[n]], cosines[cohort], grey=greys[n])
     for filter, passes in [
         (Filter(), np.ones(count, bool)),
         (Filter(kind=KIND_VEHICLE), kinds == KIND_VEHICLE),
         (Filter(cameras=["a", "b'; --"]), cameras < 2),
         (Filter(since={"seconds": 9}, until={"seconds": 11}), (spans[:, 1] >= 9) & (spans[:, 0] <= 11)),
     ]:
-        ranked = [n for n in np.argsort(-vectors @ query) if passes[n]]
-        likely = [n for n in ranked if vectors[n] @ query >= 0.5]
-        assert [int(m.sighting.sighting_id) for m in nearest(tmp_path, query, filter)] == ranked[:10]
-        found = nearest(tmp_path, query, filter, top=count, only_likely=True)
-        assert [int(match.sighting.sighting_id) for match in found] == likely
+        ranked = [n for n in np.argsort(-scores) if passes[n]]
+        found = nearest(tmp_path, query, filter)
+        assert [int(match.sighting.sighting_id) for match in found.matches] == ranked[:10]
+        assert [match.score for match in found.matches] == pytest.approx(scores[ranked[:10]], abs=1e-5)
+        assert found.searched == len(ranked)
         assert sorted(map(int, stored(tmp_path, filter))) == sorted(ranked)
 
 
 def test_vectors_of_another_space_are_never_compared(tmp_path):
     source = begin(tmp_path)
     MatcherStage(tmp_path).process([sighting(source, "ours"), sighting(source, "theirs", space="other")])
-    assert [match.sighting.sighting_id for match in nearest(tmp_path, [1, 0])] == ["ours"]
+    assert [match.sighting.sighting_id for match in nearest(tmp_path, [1, 0]).matches] == ["ours"]
 
 
 def test_a_sighting_revised_while_it_is_embedded_does_not_get_the_stale_vector(tmp_path):
@@ -174,7 +191,7 @@ def test_a_question_whose_empty_answer_would_mislead_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("statement", "complaint"),
-    [("PRAGMA user_version = 2", "newer Resight"), ("PRAGMA application_id = 7", "not a Resight gallery")],
+    [("PRAGMA user_version = 99", "newer Resight"), ("PRAGMA application_id = 7", "not a Resight gallery")],
 )
 def test_a_database_that_is_not_ours_to_write_is_left_alone(tmp_path, statement, complaint):
     begin(tmp_path)
@@ -213,4 +230,4 @@ def test_a_recording_that_lacks_a_sighting_is_not_whole(tmp_path):
     source = begin(tmp_path)
     MatcherStage(tmp_path).process([end(source, sightings=1)])
     assert "Only 0 of the 1" in latest_attempt(tmp_path, "door").failure
-    assert Gallery(tmp_path).check(Filter()) == ["door.mp4"]
+    assert Gallery(tmp_path).survey(Filter())[1] == ["door.mp4"]

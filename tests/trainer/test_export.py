@@ -9,7 +9,7 @@ from resight.inference.runtime import runtime_for
 from tests.trainer.tiny import TINY, options, tiny_recipe
 from trainer import loop
 from trainer.datasets import load_dataset
-from trainer.export.embedder import export_embedder
+from trainer.export.embedder import calibration_of, export_embedder
 from trainer.export.run import export_run
 from trainer.loading import load_model
 from trainer.validation import comparison_with, validate
@@ -66,7 +66,7 @@ def test_a_collapsed_or_worse_embedder_is_refused(market, tmp_path):
     comparison = comparison_with(model, dataset, CPU)
     model.neck.weight.data.zero_()
     model.neck.bias.data.fill_(1)
-    export_embedder(model, tmp_path, name="flat", licence="", calibration=[dataset])
+    export_embedder(model, tmp_path, name="flat", licence="", calibration=calibration_of(model, [dataset]))
     result, faults = validate(Bundle.open(tmp_path), runtime_for("cpu"), [comparison])["fp32"]
     assert not result.passed
     assert all(word in " ".join(faults) for word in ("collapsed", "points of mAP", "cosine"))

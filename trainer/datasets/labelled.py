@@ -12,7 +12,7 @@ import numpy as np
 
 from resight.boxes import cut
 from resight.errors import InputError
-from resight.pictures import Picture, pictures_in, read_picture
+from resight.pictures import Picture, decode_picture, pictures_in, read_picture
 from resight.vocabulary import Kind
 
 Part = Literal["development", "test"]
@@ -27,9 +27,10 @@ class Crop(NamedTuple):
     camera: int
     seconds: float = 0.0
     box: Box | None = None  # if the file shows more
+    jpeg: bytes = b""  # if there is no file, and `path` only names it
 
     def read(self) -> Picture:
-        picture = read_picture(self.path)
+        picture = decode_picture(self.jpeg) if self.jpeg else read_picture(self.path)
         if self.box and not (picture := cut(picture, np.array(self.box))).size:
             raise InputError(f"The box {self.box} lies outside {self.path}.")
         return picture
@@ -49,6 +50,10 @@ class Retrieval:
         """Every crop is a query against the rest."""
         return cls(crops, crops, gap_seconds)
 
+    @property
+    def crops(self) -> list[Crop]:
+        return list(dict.fromkeys([*self.queries, *self.gallery]))
+
 
 @dataclass(frozen=True)
 class CropSet:
@@ -64,8 +69,7 @@ class CropSet:
 
     def merged(self) -> CropSet:
         """With its development part given back to training."""
-        extra = dict.fromkeys([*self.development.queries, *self.development.gallery])
-        return replace(self, train=[*self.train, *extra], development=Retrieval([], []))
+        return replace(self, train=[*self.train, *self.development.crops], development=Retrieval([], []))
 
     def as_crops(self) -> CropSet:
         return self

@@ -33,14 +33,16 @@ def embed_retrieval(embed: Embed, retrieval: Retrieval) -> tuple[Vectors, Vector
     """The vectors of the queries and of the gallery."""
     if not retrieval.queries or not retrieval.gallery:
         raise InputError("The data set lacks this part: it holds no query or no gallery.")
+    queries = embed_crops(embed, retrieval.queries)
+    return queries, queries if retrieval.gallery is retrieval.queries else embed_crops(
+        embed, retrieval.gallery
+    )
 
-    def embed_all(crops: list[Crop]) -> Vectors:
-        for start in range(0, len(crops), _CROPS_AT_ONCE):
-            batch = embed([crop.read() for crop in crops[start : start + _CROPS_AT_ONCE]])
-            if start == 0:
-                vectors = np.empty((len(crops), batch.shape[1]), np.float32)
-            vectors[start : start + len(batch)] = batch
-        return vectors
 
-    queries = embed_all(retrieval.queries)
-    return queries, queries if retrieval.gallery is retrieval.queries else embed_all(retrieval.gallery)
+def embed_crops(embed: Embed, crops: Sequence[Crop]) -> Vectors:
+    for start in range(0, len(crops), _CROPS_AT_ONCE):
+        batch = embed([crop.read() for crop in crops[start : start + _CROPS_AT_ONCE]])
+        if start == 0:
+            vectors = np.empty((len(crops), batch.shape[1]), np.float32)
+        vectors[start : start + len(batch)] = batch
+    return vectors

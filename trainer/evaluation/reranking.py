@@ -18,17 +18,28 @@ def reranked(
     `neighbours`, `averaged` and `original` are the paper's k₁, k₂ and λ.
     """
     pooled = gallery if queries is gallery else np.concatenate([queries, gallery])
-    nearest, farthest = _neighbourhoods(pooled, max(neighbours + 1, averaged))
-    encodings = _encode(pooled, nearest, farthest, neighbours)
-    mean = _rows_of(nearest[:, :averaged])
-    encodings = sparse.csr_array(mean @ encodings / nearest[:, :averaged].shape[1])
-    by_neighbour = encodings[-len(gallery) :].tocsc()
-    for query, cosine in enumerate(cosines(queries, gallery)):
-        span = slice(*encodings.indptr[query : query + 2])
-        others = by_neighbour[:, encodings.indices[span]]
-        smaller = np.minimum(others.data, encodings.data[span].repeat(np.diff(others.indptr)))
-        shared = np.bincount(others.indices, smaller, len(gallery)).astype(np.float32)
-        yield (1 - original) * shared / (2 - shared) + original * (1 - (2 - 2 * cosine) / farthest[query])
+    encodings, farthest = encode(pooled, neighbours=neighbours, averaged=averaged)
+    overlaps = jaccard_rows(encodings[: len(queries)], encodings[-len(gallery) :])
+    for query, (overlap, cosine) in enumerate(zip(overlaps, cosines(queries, gallery), strict=True)):
+        yield (1 - original) * overlap + original * (1 - (2 - 2 * cosine) / farthest[query])
+
+
+def encode(vectors: Vectors, *, neighbours: int, averaged: int) -> tuple[sparse.csr_array, Vectors]:
+    """Each vector's weights on its k-reciprocal neighbours, and its greatest squared distance."""
+    nearest, farthest = _neighbourhoods(vectors, max(neighbours + 1, averaged))
+    encodings, averaging = _encode(vectors, nearest, farthest, neighbours), nearest[:, :averaged]
+    return sparse.csr_array(_rows_of(averaging) @ encodings / averaging.shape[1]), farthest
+
+
+def jaccard_rows(queries: sparse.csr_array, gallery: sparse.csr_array) -> Iterator[Vectors]:
+    """Each encoding's Jaccard similarity to each of the gallery's."""
+    by_neighbour = gallery.tocsc()
+    for query in range(queries.shape[0]):
+        span = slice(*queries.indptr[query : query + 2])
+        others = by_neighbour[:, queries.indices[span]]
+        smaller = np.minimum(others.data, queries.data[span].repeat(np.diff(others.indptr)))
+        shared = np.bincount(others.indices, smaller, gallery.shape[0]).astype(np.float32)
+        yield shared / (2 - shared)
 
 
 def _neighbourhoods(vectors: Vectors, count: int) -> tuple[Places, Vectors]:

@@ -121,16 +121,3 @@ def _ranks(row: Vectors, matches: Places, ignored: Places) -> Places:
         earlier = slice(matches[tied])
         ranks[tied] += np.count_nonzero((row[earlier] == own[tied]) & contending[earlier])
     return np.sort(ranks)
-
-
-def match_threshold(
-    queries: Vectors, gallery: Vectors, retrieval: Retrieval, false_match_rate: float
-) -> float:
-    """The similarity that this share of pairs of different identities exceeds."""
-    every = 1 + len(queries) // 2000, 1 + len(gallery) // 10000  # 20 million pairs are plenty
-    asked = np.array([crop.identity for crop in retrieval.queries[:: every[0]]])
-    stored = np.array([crop.identity for crop in retrieval.gallery[:: every[1]]])
-    strangers = (queries[:: every[0]] @ gallery[:: every[1]].T)[asked[:, None] != stored]
-    if not strangers.size:
-        raise InputError("The development part shows one identity, and a match threshold needs two.")
-    return float(np.quantile(strangers, 1 - false_match_rate))

@@ -10,17 +10,18 @@ import torch
 from onnx import helper, numpy_helper
 
 from resight.inference.bundle import GRAPH, Bundle, Manifest, Preprocessing
+from resight.likeness import Strangers
 from resight.pictures import resize
 from resight.samples import sample_crops
 from resight.vocabulary import Kind
 from trainer.datasets.labelled import CropSet
-from trainer.evaluation.embedding import Embed, embed_retrieval, embed_with
-from trainer.evaluation.retrieval import match_threshold
+from trainer.evaluation.embedding import embed_with
+from trainer.evaluation.no_match import calibrate
 from trainer.export.tracing import trace, write_test_vectors
 from trainer.models.embedder import Embedder
 from trainer.models.vehicle import fold_convolutions
 
-FALSE_MATCH_RATE = 0.01  # of pairs of single crops that show different identities
+Calibration = dict[Kind, tuple[Strangers, float]]  # with the match threshold
 
 
 def export_embedder(
@@ -29,15 +30,14 @@ def export_embedder(
     *,
     name: str,
     licence: str,
-    calibration: Sequence[CropSet],
+    calibration: Calibration,
     compact: bool = False,
 ) -> None:
-    """Writes the bundle into `folder`. It serves the kinds that `calibration` has data for.
+    """Writes the bundle into `folder`. It serves the kinds that `calibration` names.
 
     `compact` stores weights as int8, in a quarter of the space.
     """
     size = model.architecture
-    thresholds = _thresholds(embed_with(model, torch.device("cpu")), calibration)
     pictures = np.stack([resize(crop, height=size.height, width=size.width) for crop in sample_crops()])
     write_test_vectors(folder, model, pictures, ["vectors"])
     fold_convolutions(model)
@@ -54,20 +54,21 @@ def export_embedder(
         name=name,
         licence=licence,
         preprocessing=Preprocessing(size.height, size.width),
-        thresholds=thresholds,
+        thresholds={kind: threshold for kind, (_, threshold) in calibration.items()},
+        strangers={kind: strangers for kind, (strangers, _) in calibration.items()},
         architecture=msgspec.to_builtins(size),
     )
     Bundle.seal(folder, manifest)
 
 
-def _thresholds(embed: Embed, calibration: Sequence[CropSet]) -> dict[Kind, float]:
-    """For each kind, the strictest threshold that any set's development part asks for."""
-    thresholds: dict[Kind, float] = {}
-    for dataset in calibration:
-        vectors = embed_retrieval(embed, dataset.development)
-        threshold = round(match_threshold(*vectors, dataset.development, FALSE_MATCH_RATE), 3)
-        thresholds[dataset.kind] = max(threshold, thresholds.get(dataset.kind, -1))
-    return thresholds
+def calibration_of(model: Embedder, datasets: Sequence[CropSet]) -> Calibration:
+    """For each kind, that of the set whose development part asks for the strictest threshold."""
+    embed, found = embed_with(model, torch.device("cpu")), dict[Kind, tuple[Strangers, float]]()
+    for dataset in datasets:
+        strangers, threshold = calibrate(embed, dataset.development.crops)
+        if dataset.kind not in found or threshold > found[dataset.kind][1]:
+            found[dataset.kind] = strangers, threshold
+    return found
 
 
 def _store_as_int8(graph: onnx.GraphProto, names: set[str]) -> None:

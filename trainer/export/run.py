@@ -8,7 +8,7 @@ from resight.errors import InputError
 from trainer.checkpoint import Checkpoint
 from trainer.datasets import Dataset
 from trainer.export.coat import export_coat
-from trainer.export.embedder import export_embedder
+from trainer.export.embedder import calibration_of, export_embedder
 from trainer.loading import load_model
 from trainer.models.coat.cascade import Coat
 
@@ -22,7 +22,7 @@ def export_run(run: Path, folder: Path, datasets: Sequence[Dataset], *, compact:
         log.warning("This run trained on its sets' development parts; calibrate and validate on another set.")
     licence = "subject to its training data's terms. " + "; ".join(terms for terms, _ in checkpoint.data)
     if not isinstance(model, Coat):
-        calibration = [dataset.as_crops() for dataset in datasets]
+        calibration = calibration_of(model, [dataset.as_crops() for dataset in datasets])
         export_embedder(model, folder, name=name, licence=licence, calibration=calibration, compact=compact)
     elif compact:
         raise InputError("--compact is for embedders.")

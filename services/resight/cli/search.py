@@ -30,9 +30,17 @@ log = logging.getLogger(__name__)
 
 
 def search(
-    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="A crop, or a whole photograph.")],
+    images: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="IMAGE...", help="A crop or a photograph; or several, of the same subject."),
+    ] = None,
+    sightings: Annotated[
+        list[str] | None,
+        typer.Option("--sighting", metavar="ID", help="Search by this sighting. Repeatable."),
+    ] = None,
     box: Annotated[
-        str | None, typer.Option(metavar="X,Y,W,H", help="Search for this part, in pixels.")
+        str | None,
+        typer.Option(metavar="X,Y,W,H", help="Search for this part of the first picture, in pixels."),
     ] = None,
     crop: Annotated[bool, typer.Option("--crop", help="Search for the whole picture.")] = False,
     kind: KindFilter = None,
@@ -42,6 +50,9 @@ def search(
     top: Annotated[int, typer.Option(metavar="K", help="At most this many matches.")] = DEFAULT_TOP,
     keep_all: Annotated[
         bool, typer.Option("--all", help="Keep sightings below the match threshold.")
+    ] = False,
+    rerank: Annotated[
+        bool, typer.Option("--rerank", help="Search again, with the best matches added to the query.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     sheet: Annotated[
@@ -55,16 +66,18 @@ def search(
     precision: PrecisionChoice = None,
 ) -> None:
     """Find where and when else a person or vehicle was seen."""
+    images = images or []
     if sheet and sheet.suffix.lower() not in (".jpg", ".jpeg", ".png", ".webp", ".pdf"):
         raise InputError(f"A sheet's name ends in .jpg, .png, .webp or .pdf, unlike {sheet}.")
-    if sheet and sheet.exists() and image.exists() and sheet.samefile(image):
-        raise InputError(f"The sheet would overwrite the query {image}; choose another file.")
+    if sheet and sheet.exists() and any(image.exists() and sheet.samefile(image) for image in images):
+        raise InputError(f"The sheet would overwrite the query {sheet}; choose another file.")
     with connect(
         data, server, detector=detector, embedder=embedder, device=device, precision=precision
     ) as gallery:
         try:
             result = gallery.search(
-                image,
+                *images,
+                sightings=sightings or (),
                 box=None if box is None else _parse_box(box),
                 crop=crop,
                 kind=kind,
@@ -73,10 +86,11 @@ def search(
                 until=until,
                 top=top,
                 all=keep_all,
+                rerank=rerank,
             )
         except AmbiguousPictureError as error:
-            raise InputError(_choices(image, error.subjects)) from error
-    if not (box or crop):
+            raise InputError(_choices(images[0], error.subjects)) from error
+    if images and not (box or crop):
         subject = result.subject
         chosen = f"the {subject.kind} at {_box_text(subject)}" if subject.kind else "the whole picture"
         log.info("Searched for %s.", chosen)
@@ -86,15 +100,15 @@ def search(
         _print_json(result)
     elif result.matches:
         _print_table(result.matches)
-    elif keep_all:
+    elif keep_all or not result.searched:
         print("No sighting passes the filters.")
     else:
-        print("No likely match. --all shows the nearest sightings anyway.")
+        print(f"No likely match among {result.searched:,} sightings. --all shows the nearest anyway.")
     if sheet:
         from resight.pictures import read_picture
         from resight.sheet import write_sheet
 
-        write_sheet(sheet, read_picture(image), result)
+        write_sheet(sheet, read_picture(images[0]) if images else None, result)
         log.info("Wrote %s.", sheet)
 
 
@@ -126,6 +140,7 @@ def _print_json(result: SearchResult) -> None:
         "matches": [plain(match) for match in result.matches],
         "subject": plain(result.subject),
         "incomplete": result.incomplete,
+        "searched": result.searched,
     }
     print(json.dumps(answer, indent=2))
 
@@ -136,7 +151,9 @@ def _print_table(matches: Sequence[Match]) -> None:
 
     from resight.times import clock_text, local_text
 
-    table = Table("#", "Score", "Camera", "Kind", "First seen", "For", "Best view", box=None, pad_edge=False)
+    table = Table(
+        "#", "Score", "Camera", "Kind", "First seen", "For", "Best view", "Sighting", box=None, pad_edge=False
+    )
     for rank, match in enumerate(matches, 1):
         table.add_row(
             str(rank),
@@ -146,6 +163,7 @@ def _print_table(matches: Sequence[Match]) -> None:
             local_text(match.first_seen),
             clock_text((match.last_seen - match.first_seen).total_seconds()),
             f"{match.recording} at {clock_text(match.offset_seconds)}, frame {match.frame}",
+            match.sighting_id,
             style=None if match.likely else "dim",
         )
     # Wider than any row, so that nothing is cut short in a pipe. Names are never markup.

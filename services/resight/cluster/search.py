@@ -6,21 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from resight import metrics
-from resight.cluster.shard import Shard, best_of, by_camera
+from resight.cluster.shard import Shard, by_camera, merged
 from resight.cluster.site import Site
+from resight.embedded.searching import Search
 from resight.errors import OutageError, ResightError
-from resight.inference.bundle import Bundle
-from resight.matcher.gallery import Probe, check_filter
+from resight.inference.detection import Detections
+from resight.inference.models import Models
+from resight.matcher.gallery import check_filter
+from resight.pictures import Picture
 from resight.registry.cameras import Cameras
 from resight.registry.members import Member, present
 from resight.registry.shard_map import ShardMap, read_map
 from resight.rpc.client import RemoteShard
 from resight.v1 import matcher_pb2, shard_pb2
-from resight.v1.types_pb2 import Embedding, Subject
-from resight.vocabulary import Kind
-from resight.wire import pack_kind
-
-Resolve = Callable[[dict[Kind, Bundle], matcher_pb2.SearchRequest], tuple[Subject, dict[Kind, Probe]]]
 
 
 class Shards:
@@ -47,42 +45,40 @@ class Shards:
         return self._site.remote(self._known[1][name].address).shard(name, deadline)
 
 
-def _scan_request(search: matcher_pb2.SearchRequest, probes: dict[Kind, Probe]) -> shard_pb2.ScanRequest:
-    scan = shard_pb2.ScanRequest(search=search)
-    scan.search.ClearField("picture")
-    for kind, probe in probes.items():
-        embedding = Embedding(space=probe.space, vector=probe.vector.tolist())
-        scan.probes.add(kind=pack_kind(kind), embedding=embedding, threshold=probe.threshold)
-    return scan
-
-
 class Coordinator:
-    def __init__(self, site: Site, own: Shard, resolve: Resolve) -> None:
-        self._shards, self._resolve, self._cameras = Shards(site, own), resolve, Cameras(site.store)
-        self._embedders = own.embedders
+    def __init__(
+        self, site: Site, own: Shard, models: Models, detect: Callable[[Picture], Detections]
+    ) -> None:
+        self._shards, self._cameras = Shards(site, own), Cameras(site.store)
+        self._embedders, self._models, self._detect = own.embedders, models, detect
 
     def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
         began, spaces = time.monotonic(), self._embedders.loaded
+        partial: set[str] = set()
+
+        def scan(asked: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
+            answers = self._scan(asked)
+            partial.update(f"shard {name}" for name, answer in answers.items() if answer.partial)
+            return merged(answers.values(), asked.top)
+
         while True:
-            subject, probes = self._resolve(self._embedders.bundles(spaces), request)
-            answers = self._scan(_scan_request(request, probes))
-            partial = [f"shard {name}" for name, answer in answers.items() if answer.partial]
+            response = Search(request, self._embedders.bundles(spaces), scan).answer(
+                self._models, self._detect
+            )
             if not partial or (latest := self._embedders.latest()).current == spaces.current:
                 break
             spaces = latest  # a shard heard of the switch first, and has dropped its old vectors
+            partial.clear()
         metrics.INCOMPLETE_SEARCHES.inc(bool(partial))
         metrics.SEARCH_SECONDS.observe(time.monotonic() - began)
-        return matcher_pb2.SearchResponse(
-            matches=best_of((match for answer in answers.values() for match in answer.matches), request.top),
-            subject=subject,
-            incomplete=partial + [name for answer in answers.values() for name in answer.unfinished],
-        )
+        response.incomplete[:] = [*sorted(partial), *response.incomplete]
+        return response
 
     def list_sightings(
         self, request: matcher_pb2.ListSightingsRequest
     ) -> Iterator[matcher_pb2.ListSightingsResponse]:
         """A list has no way to say that it is incomplete, so it fails instead."""
-        self._scan(shard_pb2.ScanRequest(search=matcher_pb2.SearchRequest(filter=request.filter)))
+        self._scan(shard_pb2.ScanRequest(filter=request.filter))
         streams = [
             self._shards.named(name).read_sightings(
                 shard_pb2.ReadSightingsRequest(partitions=own, list=request)
@@ -106,18 +102,19 @@ class Coordinator:
 
     def _scan(self, request: shard_pb2.ScanRequest) -> dict[str, shard_pb2.ScanResponse]:
         def ask(name: str) -> shard_pb2.ScanResponse:
-            own = shard_pb2.ScanRequest(partitions=owners[name], probes=request.probes, search=request.search)
+            own = shard_pb2.ScanRequest(partitions=owners[name])
+            own.MergeFrom(request)
             try:
                 return self._shards.named(name).scan(own)
             except ResightError:
                 return shard_pb2.ScanResponse(partial=True)
 
         empty, owners = "The cluster's gallery is empty", self._shards.partitions()
-        check_filter(request.search.filter, None, empty=empty)
+        check_filter(request.filter, None, empty=empty)
         with ThreadPoolExecutor(len(owners)) as pool:
             answers = dict(zip(owners, pool.map(ask, owners), strict=True))
         cameras = {camera for answer in answers.values() for camera in answer.cameras}
-        doubtful = not cameras or not cameras.issuperset(request.search.filter.cameras)
+        doubtful = not cameras or not cameras.issuperset(request.filter.cameras)
         if doubtful and not any(answer.partial for answer in answers.values()):
-            check_filter(request.search.filter, cameras | self._cameras.names(), empty=empty)
+            check_filter(request.filter, cameras | self._cameras.names(), empty=empty)
         return answers

@@ -129,7 +129,7 @@ def _matcher(
     from resight.cluster.reembedding import reembed
     from resight.cluster.search import Coordinator, Shards
     from resight.cluster.shard import Shard
-    from resight.embedded.answers import detect_remotely, requested_embedder, resolve_query
+    from resight.embedded.answers import detect_remotely, requested_embedder
     from resight.registry.shard_map import ShardMap, change_map
 
     if options.listen.endswith(":0") and not options.name:
@@ -141,10 +141,7 @@ def _matcher(
         raise ResightError(f"Another matcher is using {options.folder}; give each its own --data.") from None
     embedders = _watched_embedders(site, options, stack)
     shard = Shard(options.folder, presence.name, embedders)
-    detect = partial(detect_remotely, backend.detect)
-    coordinator = Coordinator(
-        site, shard, lambda bundles, request: resolve_query(options.models, bundles, detect, request)
-    )
+    coordinator = Coordinator(site, shard, options.models, partial(detect_remotely, backend.detect))
     shards = Shards(site, shard)
     backend.reembed = lambda request: reembed(site, shards, embedders, requested_embedder(request))
     for method in ("search", "list_sightings", "list_recordings"):

@@ -6,24 +6,27 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 from resight.cluster.embedders import ClusterEmbedders
 from resight.errors import OutageError, ResightError
 from resight.matcher.attempts import latest_attempt
 from resight.matcher.database import DATABASE
-from resight.matcher.gallery import Gallery, Probe
+from resight.matcher.gallery import Gallery
 from resight.matcher.vectors import count_embedded
 from resight.v1 import shard_pb2
-from resight.v1.matcher_pb2 import Match, SightingRecord
-from resight.vocabulary import DEFAULT_TOP
-from resight.wire import unpack_kind
+from resight.v1.matcher_pb2 import SightingRecord
 
 _STALE_SECONDS = 10
 
 
-def best_of(matches: Iterable[Match], top: int) -> list[Match]:
-    return heapq.nsmallest(top or DEFAULT_TOP, matches, key=lambda m: (-m.score, m.sighting.sighting_id))
+def merged(answers: Iterable[shard_pb2.ScanResponse], top: int) -> shard_pb2.ScanResponse:
+    whole, searched = shard_pb2.ScanResponse(), 0
+    for answer in answers:
+        whole.MergeFrom(answer)
+        searched += answer.searched
+        whole.matches.sort(key=lambda match: (-match.score, match.sighting.sighting_id))
+        del whole.matches[top:]
+    whole.searched = searched
+    return whole
 
 
 def by_camera(streams: Iterable[Iterable[SightingRecord]]) -> Iterator[SightingRecord]:
@@ -48,33 +51,11 @@ class Shard:
         return {int(path.name) for path in self._folder.glob("partitions/*") if path.name.isdecimal()}
 
     def scan(self, request: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
-        search, response = (
-            request.search,
-            shard_pb2.ScanResponse(partial=not self._is_current(request.partitions)),
+        current = self._is_current(request.partitions)
+        response = merged(
+            (Gallery(self.folder_of(each)).scan(request) for each in request.partitions), request.top
         )
-        probes = {
-            unpack_kind(p.kind): Probe(
-                p.embedding.space, np.array(p.embedding.vector, np.float32), p.threshold
-            )
-            for p in request.probes
-        }
-        matches = []
-        for partition in request.partitions:
-            gallery = Gallery(self.folder_of(partition))
-            cameras, unfinished = gallery.survey(search.filter)
-            response.cameras.extend(cameras)
-            response.unfinished.extend(unfinished)
-            if cameras and probes:
-                found, whole = gallery.nearest(
-                    probes,
-                    search.filter,
-                    top=search.top or DEFAULT_TOP,
-                    only_likely=not search.all,
-                    with_thumbnails=search.with_thumbnails,
-                )
-                matches += found
-                response.partial |= not whole
-        response.matches.extend(best_of(matches, search.top))
+        response.partial |= not current
         response.partial |= not self._is_current(request.partitions)  # one may have been given up meanwhile
         return response
 

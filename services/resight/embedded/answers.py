@@ -1,25 +1,22 @@
 """The requests that need models but no gallery."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from resight.boxes import cut
-from resight.embedded.query import choose_subject, subjects_of
+from resight.embedded.query import subjects_of
 from resight.errors import InputError
 from resight.inference.bundle import Bundle
 from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
 from resight.inference.detection import DetectionModel, Detections
 from resight.inference.models import Models
-from resight.matcher.gallery import Probe
 from resight.pictures import Picture, decode_picture, encode_jpeg
 from resight.v1.detector_pb2 import DetectRequest, DetectResponse
 from resight.v1.embedder_pb2 import EmbedRequest, EmbedResponse
-from resight.v1.matcher_pb2 import ReembedRequest, ReembedResponse, SearchRequest
-from resight.v1.types_pb2 import Embedding, Subject
-from resight.vocabulary import KINDS, MAX_CROPS, MAX_TOP, Kind
+from resight.v1.matcher_pb2 import ReembedRequest, ReembedResponse
+from resight.v1.types_pb2 import Embedding
+from resight.vocabulary import KINDS, MAX_CROPS, Kind
 from resight.wire import pack_kind, unpack_box, unpack_kind
 
 
@@ -62,30 +59,3 @@ def requested_embedder(request: ReembedRequest) -> Bundle:
 def reembed_response(bundle: Bundle, done: int, total: int) -> ReembedResponse:
     kinds = [pack_kind(kind) for kind in KINDS if kind in bundle.manifest.thresholds]
     return ReembedResponse(embedder=str(bundle), kinds=kinds, done=done, total=total)
-
-
-def resolve_query(
-    models: Models,
-    bundles: Mapping[Kind, Bundle],
-    detect: Callable[[Picture], Detections],
-    request: SearchRequest,
-) -> tuple[Subject, dict[Kind, Probe]]:
-    """Whom the picture shows, and how each kind's embedder sees them."""
-    if request.top > MAX_TOP:
-        raise InputError(f"A search returns at most {MAX_TOP} matches, not {request.top}.")
-
-    def detect_while_loading(picture: Picture) -> Detections:
-        with ThreadPoolExecutor(1) as pool:  # on a cold start, the two engines load side by side
-            pool.submit(models.embedder, bundles["person"])
-            return detect(picture)
-
-    picture = decode_picture(request.picture, name="The query")
-    subject = choose_subject(picture, request, detect_while_loading)
-    crop = cut(picture, unpack_box(subject.box))
-    vectors, probes = {}, {}
-    for kind in [unpack_kind(subject.kind)] if subject.kind else KINDS:
-        model = models.embedder(bundles[kind])
-        if model.space not in vectors:
-            vectors[model.space] = model.embed([crop])[0]
-        probes[kind] = Probe(model.space, vectors[model.space], bundles[kind].manifest.thresholds[kind])
-    return subject, probes

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resight.embedded.answers import answer_detect, answer_embed, requested_embedder, resolve_query
+from resight.embedded.answers import answer_detect, answer_embed, requested_embedder
 from resight.embedded.embedders import FollowingEmbedderStage, GalleryEmbedders
+from resight.embedded.searching import Search
 from resight.errors import ResightError
 from resight.inference.bundle import Bundle
 from resight.inference.catalog import find_bundle
@@ -16,8 +17,8 @@ from resight.inference.models import Models
 from resight.matcher.gallery import Gallery
 from resight.registry.cameras import Cameras
 from resight.registry.store import GalleryStore
-from resight.v1 import detector_pb2, embedder_pb2, matcher_pb2
-from resight.vocabulary import DEFAULT_DETECTOR, DEFAULT_TOP, Kind, Precision
+from resight.v1 import detector_pb2, embedder_pb2, matcher_pb2, shard_pb2
+from resight.vocabulary import DEFAULT_DETECTOR, Kind, Precision
 
 if TYPE_CHECKING:
     from resight.bus.queues import Stage
@@ -92,23 +93,15 @@ class EmbeddedBackend(Cameras):
     def _search(
         self, request: matcher_pb2.SearchRequest, bundles: dict[Kind, Bundle]
     ) -> matcher_pb2.SearchResponse:
-        incomplete = self._gallery.check(request.filter, live=self.names())
-        subject, probes = resolve_query(
-            self._models,
-            bundles,
-            lambda picture: self._detection_model().detect([picture])[0],
-            request,
-        )
-        matches, whole = self._gallery.nearest(
-            probes,
-            request.filter,
-            top=request.top or DEFAULT_TOP,
-            only_likely=not request.all,
-            with_thumbnails=request.with_thumbnails,
-        )
-        if not whole:
+        self._gallery.check(request.filter, live=self.names())
+        search = Search(request, bundles, self._scan)
+        return search.answer(self._models, lambda picture: self._detection_model().detect([picture])[0])
+
+    def _scan(self, request: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
+        response = self._gallery.scan(request)
+        if response.partial:
             raise ResightError(f"Some sightings in {self._folder} lack a vector; run `resight reembed`.")
-        return matcher_pb2.SearchResponse(matches=matches, subject=subject, incomplete=incomplete)
+        return response
 
     def _started_indexer(self) -> Indexer:
         from resight.embedded.indexer import Indexer

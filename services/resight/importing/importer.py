@@ -18,7 +18,7 @@ from resight.importing.layouts import LAYOUTS, Probe, Reading, other_readings
 from resight.importing.options import Encoding, ImportOptions
 from resight.importing.reference import Reference
 from resight.importing.source import Source, read_source
-from resight.importing.thresholds import match_thresholds
+from resight.importing.thresholds import THRESHOLD, sample_strangers
 from resight.importing.wrapping import wrap
 from resight.inference.bundle import GRAPH, TEST_VECTORS, Bundle, Manifest, Preprocessing
 from resight.inference.detection import MAX_SIDE, STRIDE
@@ -64,6 +64,9 @@ def import_model(path: Path, folder: Path, options: ImportOptions) -> Bundle:
         preprocessing=reading.preprocessing,
         fixed_batch=None if freed else source.batch,
         thresholds=thresholds,
+        strangers={
+            kind: sample_strangers(candidate.embed, kind) for kind in thresholds if not reading.classes
+        },
         classes=reading.classes.names if reading.classes else {},
     )
     with tempfile.TemporaryDirectory() as scratch:  # so that a refusal makes no parent folders either
@@ -121,4 +124,4 @@ def _thresholds(candidate: Candidate, options: ImportOptions) -> dict[Kind, floa
     reading = candidate.reading
     if reading.classes and reading.thresholds:
         return {kind: options.threshold or reading.thresholds[kind] for kind in reading.classes.places}
-    return match_thresholds(candidate.embed, options.kind or "person")
+    return {options.kind or "person": THRESHOLD}

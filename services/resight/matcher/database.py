@@ -8,7 +8,7 @@ from pathlib import Path
 
 from resight.errors import ResightError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE = "gallery.sqlite"
 RECORDINGS = (
     "SELECT *, (SELECT count(*) FROM sightings WHERE recording = recordings.id) AS sightings FROM recordings"
@@ -46,8 +46,10 @@ _TABLES = (
         closed INTEGER NOT NULL,
         lane TEXT NOT NULL,  -- these three are a resight.v1.Mark
         generation INTEGER NOT NULL,
-        sequence INTEGER NOT NULL
+        sequence INTEGER NOT NULL,
+        grey INTEGER NOT NULL  -- its best view has no colour
     )""",
+    "CREATE INDEX sightings_by_cohort ON sightings (kind, camera, grey, id)",
     "CREATE INDEX sightings_by_recording ON sightings (recording, first_seen_ns)",
     "CREATE INDEX sightings_by_camera ON sightings (camera, last_seen_ns)",
     """CREATE TABLE vectors (
@@ -149,3 +151,7 @@ def _check_format(database: sqlite3.Connection, folder: Path) -> None:
             f"The gallery {folder} has format {version}, from a newer Resight; this one reads up to "
             f"{FORMAT_VERSION}, so upgrade it."
         )
+    if version < FORMAT_VERSION:
+        from resight.matcher.migrations import migrate
+
+        migrate(database)

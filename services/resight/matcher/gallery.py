@@ -1,38 +1,25 @@
 """Reading a gallery: its recordings, its sightings, and those most like a vector."""
 
-import heapq
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from resight.errors import InputError, ResightError
+from resight.likeness import Strangers
 from resight.matcher.database import RECORDINGS, transaction
-from resight.v1.matcher_pb2 import Filter, Match, Recording, SightingRecord
+from resight.matcher.ranking import Probe, Ranking
+from resight.v1.matcher_pb2 import Filter, Recording, SightingRecord
+from resight.v1.shard_pb2 import ScanRequest, ScanResponse
 from resight.v1.topics_pb2 import Tracklet
+from resight.v1.types_pb2 import Embedding
 from resight.vocabulary import Kind
-from resight.wire import unpack_kind
+from resight.wire import pack_kind, unpack_kind
 
-_ROWS_AT_ONCE = 4096
 _CAMERAS_NAMED = 10
 _INT64 = 2**63 - 1
-
-
-class Probe(NamedTuple):
-    """A query as the embedder of one kind sees it."""
-
-    space: str
-    vector: NDArray[np.float32]
-    threshold: float
-
-
-class Nearest(NamedTuple):
-    matches: list[Match]
-    whole: bool  # every sighting that passes the filter has a vector in its probe's space
 
 
 class Gallery:
@@ -68,12 +55,11 @@ class Gallery:
         names = [name for camera, name in unfinished if not filter.cameras or camera in filter.cameras]
         return {camera for (camera,) in cameras}, names
 
-    def check(self, filter: Filter, *, live: Iterable[str] = ()) -> list[str]:
-        """Returns the names of unfinished recordings. `live` cameras count even before they see anyone."""
-        cameras, unfinished = self.survey(filter)
+    def check(self, filter: Filter, *, live: Iterable[str] = ()) -> None:
+        """`live` cameras count even before they see anyone."""
+        cameras, _ = self.survey(filter)
         missing = "" if self._folder.exists() else " (there is no such folder)"
         check_filter(filter, cameras.union(live), empty=f"The gallery {self._folder} is empty{missing}")
-        return unfinished
 
     def sightings(self, filter: Filter, *, with_paths: bool) -> Iterator[SightingRecord]:
         where, values = _conditions(filter)
@@ -86,48 +72,36 @@ class Gallery:
             for (key,) in keys:
                 yield _record(database, key, with_path=with_paths)
 
-    def nearest(
-        self,
-        probes: Mapping[Kind, Probe],
-        filter: Filter,
-        *,
-        top: int,
-        only_likely: bool,
-        with_thumbnails: bool,
-    ) -> Nearest:
-        """Scans exactly, a block of rows at a time. Equal scores are ranked by id."""
-        where, values = _conditions(filter)
-        best: list[tuple[float, str, int, bool]] = []
-        whole = True
+    def scan(self, request: ScanRequest) -> ScanResponse:
+        cameras, unfinished = self.survey(request.filter)
+        response = ScanResponse(cameras=cameras, unfinished=unfinished)
         with transaction(self._folder) as database:
-            for kind, probe in probes.items():
-                cursor = database.execute(
-                    "SELECT key, id, vector FROM sightings LEFT JOIN vectors ON sighting = key AND space = ? "
-                    f"WHERE kind = ? AND {where}",
-                    (probe.space, kind, *values),
-                )
-                while block := cursor.fetchmany(_ROWS_AT_ONCE):
-                    rows = [row for row in block if row[2] is not None]
-                    whole &= len(rows) == len(block)
-                    if not rows:
-                        continue
-                    vectors = np.frombuffer(b"".join(row[2] for row in rows), "<f4").reshape(len(rows), -1)
-                    scores = vectors @ probe.vector
-                    floor = max(np.sort(scores)[-top:][0], probe.threshold if only_likely else -np.inf)
-                    found = [
-                        (-float(scores[n]), rows[n][1], rows[n][0], bool(scores[n] >= probe.threshold))
-                        for n in np.flatnonzero(scores >= floor)
-                    ]
-                    best = heapq.nsmallest(top, best + found)
-            matches = [
-                Match(
-                    sighting=_record(database, key, with_thumbnail=with_thumbnails),
-                    score=-loss,
-                    likely=likely,
-                )
-                for loss, _, key, likely in best
-            ]
-        return Nearest(matches, whole)
+            ranking = Ranking(database, _conditions(request.filter), request.top)
+            for probe in request.probes:
+                vector = np.array(probe.embedding.vector, np.float32)
+                strangers = Strangers(probe.mean, probe.deviation, probe.grey_mean)
+                ranking.scan(Probe(unpack_kind(probe.kind), probe.embedding.space, vector, strangers))
+            response.searched, response.partial = ranking.searched, not ranking.whole
+            for hit in ranking.best:
+                record = _record(database, hit.key, with_thumbnail=request.with_thumbnails)
+                response.matches.add(sighting=record, score=-hit.loss, cosine=hit.cosine)
+            for id, kind, space, stored in database.execute(
+                "SELECT id, kind, space, vector FROM sightings JOIN vectors ON sighting = key "
+                "WHERE id IN (SELECT value FROM json_each(?))",
+                (json.dumps(list(request.wanted_ids)),),
+            ):
+                embedding = Embedding(space=space, vector=np.frombuffer(stored, "<f4").tolist())
+                response.wanted.add(sighting_id=id, kind=pack_kind(kind), embedding=embedding)
+        return response
+
+    def tracklets(self, kind: Kind, *, limit: int) -> Iterator[tuple[SightingRecord, Tracklet]]:
+        """The sightings that ended last, with their crops."""
+        with transaction(self._folder) as database:
+            for (key,) in database.execute(
+                "SELECT key FROM sightings WHERE kind = ? ORDER BY last_seen_ns DESC, id LIMIT ?",
+                (kind, limit),
+            ):
+                yield _record(database, key), _pictures(database, key)
 
 
 def check_filter(filter: Filter, cameras: set[str] | None, *, empty: str) -> None:
@@ -172,6 +146,10 @@ def _record(
         ):
             record.path.extend(Tracklet.FromString(stretch).path)
     if with_thumbnail:
-        (pictures,) = database.execute("SELECT tracklet FROM pictures WHERE sighting = ?", (key,)).fetchone()
-        record.thumbnail_jpeg = Tracklet.FromString(pictures).views[0].crop_jpeg
+        record.thumbnail_jpeg = _pictures(database, key).views[0].crop_jpeg
     return record
+
+
+def _pictures(database: sqlite3.Connection, key: int) -> Tracklet:
+    (stored,) = database.execute("SELECT tracklet FROM pictures WHERE sighting = ?", (key,)).fetchone()
+    return Tracklet.FromString(stored)

@@ -4,10 +4,12 @@ import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
+from resight.likeness import is_grey
 from resight.matcher.attempts import note_source
 from resight.matcher.database import transaction
 from resight.matcher.spaces import stored_spaces
 from resight.matcher.vectors import Embed, conform, last_key, store_vector
+from resight.pictures import decode_picture
 from resight.v1.matcher_pb2 import SightingRecord
 from resight.v1.topics_pb2 import Mark, Sighting, SightingEvent, Source, SourceEnd, Tracklet
 from resight.wire import SECOND, unpack_kind
@@ -95,12 +97,12 @@ def _store(database: sqlite3.Connection, source: Source, sighting: Sighting, mar
         (tracklet.id, source.epoch, mark.generation, tracklet.revision),
     )
     row = database.execute(
-        f"INSERT INTO sightings VALUES (NULL{', ?' * 13}) ON CONFLICT (id) DO NOTHING RETURNING key",
+        f"INSERT INTO sightings VALUES (NULL{', ?' * 14}) ON CONFLICT (id) DO NOTHING RETURNING key",
         (
             *(tracklet.id, source.id, source.epoch, tracklet.revision, source.camera),
             *(unpack_kind(tracklet.kind), tracklet.first_seen_ns, tracklet.last_seen_ns),
             _record(source, tracklet).SerializeToString(),
-            *(tracklet.closed, *_place(mark)),
+            *(tracklet.closed, *_place(mark), is_grey(decode_picture(tracklet.views[0].crop_jpeg))),
         ),
     ).fetchone()
     if row is not None:

@@ -23,7 +23,7 @@ class Filter(_message.Message):
     def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., cameras: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class SearchRequest(_message.Message):
-    __slots__ = ("picture", "box", "crop", "filter", "top", "all", "with_thumbnails")
+    __slots__ = ("picture", "box", "crop", "filter", "top", "all", "with_thumbnails", "more_pictures", "sighting_ids", "rerank")
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
     CROP_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +31,9 @@ class SearchRequest(_message.Message):
     TOP_FIELD_NUMBER: _ClassVar[int]
     ALL_FIELD_NUMBER: _ClassVar[int]
     WITH_THUMBNAILS_FIELD_NUMBER: _ClassVar[int]
+    MORE_PICTURES_FIELD_NUMBER: _ClassVar[int]
+    SIGHTING_IDS_FIELD_NUMBER: _ClassVar[int]
+    RERANK_FIELD_NUMBER: _ClassVar[int]
     picture: bytes
     box: _types_pb2.Box
     crop: bool
@@ -38,27 +41,36 @@ class SearchRequest(_message.Message):
     top: int
     all: bool
     with_thumbnails: bool
-    def __init__(self, picture: _Optional[bytes] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop: _Optional[bool] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., top: _Optional[int] = ..., all: _Optional[bool] = ..., with_thumbnails: _Optional[bool] = ...) -> None: ...
+    more_pictures: _containers.RepeatedScalarFieldContainer[bytes]
+    sighting_ids: _containers.RepeatedScalarFieldContainer[str]
+    rerank: bool
+    def __init__(self, picture: _Optional[bytes] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop: _Optional[bool] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., top: _Optional[int] = ..., all: _Optional[bool] = ..., with_thumbnails: _Optional[bool] = ..., more_pictures: _Optional[_Iterable[bytes]] = ..., sighting_ids: _Optional[_Iterable[str]] = ..., rerank: _Optional[bool] = ...) -> None: ...
 
 class SearchResponse(_message.Message):
-    __slots__ = ("matches", "subject", "incomplete")
+    __slots__ = ("matches", "subject", "incomplete", "searched")
     MATCHES_FIELD_NUMBER: _ClassVar[int]
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
     INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
+    SEARCHED_FIELD_NUMBER: _ClassVar[int]
     matches: _containers.RepeatedCompositeFieldContainer[Match]
     subject: _types_pb2.Subject
     incomplete: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, matches: _Optional[_Iterable[_Union[Match, _Mapping]]] = ..., subject: _Optional[_Union[_types_pb2.Subject, _Mapping]] = ..., incomplete: _Optional[_Iterable[str]] = ...) -> None: ...
+    searched: int
+    def __init__(self, matches: _Optional[_Iterable[_Union[Match, _Mapping]]] = ..., subject: _Optional[_Union[_types_pb2.Subject, _Mapping]] = ..., incomplete: _Optional[_Iterable[str]] = ..., searched: _Optional[int] = ...) -> None: ...
 
 class Match(_message.Message):
-    __slots__ = ("sighting", "score", "likely")
+    __slots__ = ("sighting", "score", "likely", "threshold", "cosine")
     SIGHTING_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     LIKELY_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    COSINE_FIELD_NUMBER: _ClassVar[int]
     sighting: SightingRecord
     score: float
     likely: bool
-    def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ..., score: _Optional[float] = ..., likely: _Optional[bool] = ...) -> None: ...
+    threshold: float
+    cosine: float
+    def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ..., score: _Optional[float] = ..., likely: _Optional[bool] = ..., threshold: _Optional[float] = ..., cosine: _Optional[float] = ...) -> None: ...
 
 class SightingRecord(_message.Message):
     __slots__ = ("sighting_id", "camera", "kind", "first_seen", "last_seen", "frame", "box", "offset_seconds", "first_frame", "last_frame", "recording", "recording_id", "thumbnail_jpeg", "path")

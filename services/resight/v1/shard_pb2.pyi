@@ -11,36 +11,60 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ScanRequest(_message.Message):
-    __slots__ = ("partitions", "probes", "search")
+    __slots__ = ("partitions", "probes", "filter", "top", "with_thumbnails", "wanted_ids")
     PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     PROBES_FIELD_NUMBER: _ClassVar[int]
-    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
+    WITH_THUMBNAILS_FIELD_NUMBER: _ClassVar[int]
+    WANTED_IDS_FIELD_NUMBER: _ClassVar[int]
     partitions: _containers.RepeatedScalarFieldContainer[int]
     probes: _containers.RepeatedCompositeFieldContainer[ScanProbe]
-    search: _matcher_pb2.SearchRequest
-    def __init__(self, partitions: _Optional[_Iterable[int]] = ..., probes: _Optional[_Iterable[_Union[ScanProbe, _Mapping]]] = ..., search: _Optional[_Union[_matcher_pb2.SearchRequest, _Mapping]] = ...) -> None: ...
+    filter: _matcher_pb2.Filter
+    top: int
+    with_thumbnails: bool
+    wanted_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, partitions: _Optional[_Iterable[int]] = ..., probes: _Optional[_Iterable[_Union[ScanProbe, _Mapping]]] = ..., filter: _Optional[_Union[_matcher_pb2.Filter, _Mapping]] = ..., top: _Optional[int] = ..., with_thumbnails: _Optional[bool] = ..., wanted_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ScanProbe(_message.Message):
-    __slots__ = ("kind", "embedding", "threshold")
+    __slots__ = ("kind", "embedding", "mean", "deviation", "grey_mean")
     KIND_FIELD_NUMBER: _ClassVar[int]
     EMBEDDING_FIELD_NUMBER: _ClassVar[int]
-    THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    DEVIATION_FIELD_NUMBER: _ClassVar[int]
+    GREY_MEAN_FIELD_NUMBER: _ClassVar[int]
     kind: _types_pb2.Kind
     embedding: _types_pb2.Embedding
-    threshold: float
-    def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., embedding: _Optional[_Union[_types_pb2.Embedding, _Mapping]] = ..., threshold: _Optional[float] = ...) -> None: ...
+    mean: float
+    deviation: float
+    grey_mean: float
+    def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., embedding: _Optional[_Union[_types_pb2.Embedding, _Mapping]] = ..., mean: _Optional[float] = ..., deviation: _Optional[float] = ..., grey_mean: _Optional[float] = ...) -> None: ...
+
+class StoredVector(_message.Message):
+    __slots__ = ("sighting_id", "kind", "embedding")
+    SIGHTING_ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_FIELD_NUMBER: _ClassVar[int]
+    sighting_id: str
+    kind: _types_pb2.Kind
+    embedding: _types_pb2.Embedding
+    def __init__(self, sighting_id: _Optional[str] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., embedding: _Optional[_Union[_types_pb2.Embedding, _Mapping]] = ...) -> None: ...
 
 class ScanResponse(_message.Message):
-    __slots__ = ("matches", "cameras", "unfinished", "partial")
+    __slots__ = ("matches", "cameras", "unfinished", "partial", "searched", "wanted")
     MATCHES_FIELD_NUMBER: _ClassVar[int]
     CAMERAS_FIELD_NUMBER: _ClassVar[int]
     UNFINISHED_FIELD_NUMBER: _ClassVar[int]
     PARTIAL_FIELD_NUMBER: _ClassVar[int]
+    SEARCHED_FIELD_NUMBER: _ClassVar[int]
+    WANTED_FIELD_NUMBER: _ClassVar[int]
     matches: _containers.RepeatedCompositeFieldContainer[_matcher_pb2.Match]
     cameras: _containers.RepeatedScalarFieldContainer[str]
     unfinished: _containers.RepeatedScalarFieldContainer[str]
     partial: bool
-    def __init__(self, matches: _Optional[_Iterable[_Union[_matcher_pb2.Match, _Mapping]]] = ..., cameras: _Optional[_Iterable[str]] = ..., unfinished: _Optional[_Iterable[str]] = ..., partial: _Optional[bool] = ...) -> None: ...
+    searched: int
+    wanted: _containers.RepeatedCompositeFieldContainer[StoredVector]
+    def __init__(self, matches: _Optional[_Iterable[_Union[_matcher_pb2.Match, _Mapping]]] = ..., cameras: _Optional[_Iterable[str]] = ..., unfinished: _Optional[_Iterable[str]] = ..., partial: _Optional[bool] = ..., searched: _Optional[int] = ..., wanted: _Optional[_Iterable[_Union[StoredVector, _Mapping]]] = ...) -> None: ...
 
 class Spaces(_message.Message):
     __slots__ = ("current", "coming")

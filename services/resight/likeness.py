@@ -1,0 +1,82 @@
+"""Turns cosines into scores that mean the same in every camera, and says which score is a match.
+
+A cosine alone does not: on a camera that is new to the embedder, or at night, everyone looks more alike.
+Most of what a camera saw are strangers to any query, so their cosines show what is ordinary there. A score
+says how far a sighting stands out from them: tanh(standard deviations / 10).
+
+Cosines are taken through Fisher's transform, arctanh, which leaves them room to stand out near 1.
+"""
+
+import math
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from resight.pictures import resize
+
+Floats = NDArray[np.float32]
+
+LUMA = (0.299, 0.587, 0.114)
+COHORT = 1024  # the most sightings of one camera that show what is ordinary there
+FALSE_MATCH_RATE = 0.05  # of searches for someone who is absent
+REFERENCE_SIZE = 1000  # the number of sightings that a manifest's threshold is for
+
+_DEVIATIONS_IN_SCORE = 10
+_GROWTH = 0.55  # deviations by which the nearest stranger gains, when a gallery grows e times
+_SMALLEST_SIZE = 50  # fewer sightings say too little of their camera to earn a lower threshold
+_GREY_SPREAD = 1.5  # levels of 255
+
+# The rest are in the bundle's deviations, from its mean.
+_NEW_CAMERA = 2  # where strangers are assumed to lie until a camera shows otherwise
+_HIGHEST_MEAN = 5  # beyond it, the camera mostly saw the one who is searched for
+_FURTHEST_STRANGER = 7
+_WIDEST = 1.5
+_WEIGHT_OF_MEAN, _WEIGHT_OF_DEVIATION = 3, 100  # what those assumptions are worth, in sightings
+
+
+class Strangers(msgspec.Struct, frozen=True):
+    """An embedder's transformed cosines between different identities, on its development data."""
+
+    mean: float = 0.0
+    deviation: float = 0.1
+    grey_mean: float = 0.2
+
+    @classmethod
+    def measure(cls, colour: Floats, grey: Floats) -> Strangers:
+        values = _fisher(colour).mean(), _fisher(colour).std(), _fisher(grey).mean()
+        mean, deviation, grey_mean = (round(float(value), 4) for value in values)
+        return cls(mean, max(deviation, 0.01), grey_mean)
+
+    def scores(self, cosines: Floats, cohort: Floats, *, grey: bool) -> Floats:
+        """Both hold a query's cosines with one camera's sightings, along their last axis."""
+        base, unit, count = self.grey_mean if grey else self.mean, self.deviation, cohort.shape[-1]
+        values = np.minimum(_fisher(cohort), base + _FURTHEST_STRANGER * unit)
+        values = np.minimum(values, values.mean(-1, keepdims=True) + 3 * unit)  # true matches count little
+        assumed = _WEIGHT_OF_MEAN * (base + _NEW_CAMERA * unit)
+        mean = (values.sum(-1, keepdims=True) + assumed) / (count + _WEIGHT_OF_MEAN)
+        squares = count * values.var(-1, keepdims=True) + _WEIGHT_OF_DEVIATION * unit**2
+        deviation = np.minimum(np.sqrt(squares / (count - 1 + _WEIGHT_OF_DEVIATION)), _WIDEST * unit)
+        distance = _fisher(cosines) - np.minimum(mean, base + _HIGHEST_MEAN * unit)
+        return np.asarray(np.tanh(distance / deviation / _DEVIATIONS_IN_SCORE), np.float32)
+
+
+def moved_threshold(threshold: float, *, size: int, from_size: int = REFERENCE_SIZE) -> float:
+    """The threshold that is as safe among `size` sightings as this one is among `from_size`."""
+    growth = math.log(max(size, _SMALLEST_SIZE) / max(from_size, _SMALLEST_SIZE))
+    return math.tanh(math.atanh(threshold) + _GROWTH * growth / _DEVIATIONS_IN_SCORE)
+
+
+def is_grey(crop: NDArray[np.uint8]) -> bool:
+    """As infrared footage is, whatever its tint. Grey clothes seldom are: skin and background have colour."""
+    pixels = resize(crop, height=24, width=12).reshape(-1, 3)  # which evens out the noise of compression
+    # Pixels of one tint lie along a line; this is their spread across it.
+    return bool(np.linalg.eigvalsh(np.cov(pixels.T))[1] < _GREY_SPREAD**2)
+
+
+def without_colour(crop: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.repeat((crop @ LUMA).round().astype(np.uint8)[..., None], 3, 2)
+
+
+def _fisher(cosines: Floats) -> Floats:
+    return np.asarray(np.arctanh(np.clip(cosines, -0.999, 0.999)), np.float32)

@@ -1,0 +1,63 @@
+"""How often a search returns someone who is absent, and the threshold that keeps that rare."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from resight.errors import InputError
+from resight.inference.embedding import Vectors
+from resight.likeness import (
+    COHORT,
+    FALSE_MATCH_RATE,
+    REFERENCE_SIZE,
+    Strangers,
+    moved_threshold,
+    without_colour,
+)
+from trainer.datasets.labelled import Crop
+from trainer.evaluation.embedding import Embed, embed_crops
+
+_AIMED_AT = 0.6 * FALSE_MATCH_RATE  # a development part is small, so its own rate is kept lower
+_FEWEST_IN_CAMERA = 5
+
+
+def camera_scores(
+    cosines: Vectors, cameras: ArrayLike, strangers: Strangers, *, grey: bool = False
+) -> Vectors:
+    """One query's scores, as a gallery of these crops would give them."""
+    scores, numbers = np.empty_like(cosines), np.asarray(cameras)
+    for camera in np.unique(numbers):
+        own = cosines[numbers == camera]
+        scores[numbers == camera] = strangers.scores(own, own[:: 1 + (len(own) - 1) // COHORT], grey=grey)
+    return scores
+
+
+def calibrate(embed: Embed, crops: Sequence[Crop]) -> tuple[Strangers, float]:
+    """Each crop is searched for among the other identities, in colour and in grey. The stricter decides."""
+    order = np.random.default_rng(0).permutation(len(crops))[:REFERENCE_SIZE]
+    crops = [crops[place] for place in order]
+    identities = np.array([crop.identity for crop in crops])
+    others = identities[:, None] != identities
+    if not others.any():
+        raise InputError("A match threshold needs a development part with two identities or more.")
+    sizes = Counter(crop.camera for crop in crops)  # loose pictures each count as a camera; pool those
+    cameras = np.array([crop.camera if sizes[crop.camera] >= _FEWEST_IN_CAMERA else -1 for crop in crops])
+    colour, grey = (
+        vectors @ vectors.T
+        for vectors in (
+            embed_crops(embed, crops),
+            embed_crops(lambda some: embed([*map(without_colour, some)]), crops),
+        )
+    )
+    strangers = Strangers.measure(colour[others], grey[others])
+    thresholds = []
+    for cosines in (colour, grey):
+        nearest = [
+            camera_scores(row[kept], cameras[kept], strangers, grey=cosines is grey).max()
+            for row, kept in zip(cosines, others, strict=True)
+        ]
+        thresholds.append(float(np.quantile(nearest, 1 - _AIMED_AT)))
+    threshold = moved_threshold(max(thresholds), size=REFERENCE_SIZE, from_size=round(others.sum(1).mean()))
+    return strangers, round(threshold, 3)
