@@ -8,17 +8,21 @@ import typer
 from resight.cli.options import Device
 from resight.cli.reporting import new_app, run_app
 from resight.errors import InputError, ResightError
+from resight.vocabulary import Kind
 from trainer import CHECKPOINT
 
 if TYPE_CHECKING:
     from resight.inference.bundle import Bundle
     from trainer.datasets import Dataset
 
-app = new_app("Train, evaluate, export and validate Resight's models.")
+app = new_app("Train, evaluate, export, validate and adapt Resight's models.")
 
 Datasets = Annotated[
     list[Path] | None,
     typer.Option("--dataset", metavar="DIR", help="A data set's folder. Repeat it for several."),
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key: schedule.epochs=5.")
 ]
 
 
@@ -37,10 +41,7 @@ def train(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The run's folder; runs/RECIPE if omitted.")
     ] = None,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a key: schedule.epochs=5."),
-    ] = None,
+    overrides: Overrides = None,
     start_from: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Start from a run, a bundle, or `shipped`.")
     ] = None,
@@ -139,8 +140,7 @@ def export(
     from resight.atomic import atomically
     from resight.inference.bundle import Bundle
 
-    if out.exists():
-        raise InputError(f"{out} exists; choose a new folder, since galleries may depend on a bundle.")
+    _require_new(out)
     run = Path(model) if Path(model, CHECKPOINT).is_file() else None
     if not run and Path(model).is_dir() and not Path(model, "config.json").is_file():
         raise InputError(f"{model} holds neither a run's {CHECKPOINT} nor a Hugging Face config.json.")
@@ -178,6 +178,46 @@ def validate(
     bundle = Bundle.open(_folder(model))
     datasets = _load(dataset, needed_to="compare with --run on" if run else None)
     _validate(bundle, device, datasets, run or bundle.folder, save=save)
+
+
+@app.command()
+def adapt(
+    data: Annotated[
+        list[Path],
+        typer.Option(metavar="DIR", envvar="RESIGHT_DATA", help="A gallery, or each matcher's folder."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new bundle's folder, which must not exist.")],
+    kind: Annotated[Kind, typer.Option(help="What to learn; the other kind keeps its embedder.")] = "person",
+    start_from: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A bundle or `shipped`; the gallery's own if omitted.")
+    ] = None,
+    overrides: Overrides = None,
+    device: Device = "cpu",
+) -> None:
+    """Learn a site from its gallery, without labels. The same command resumes an interrupted run."""
+    from resight.inference.catalog import find_bundle
+    from resight.matcher.spaces import embedders_for
+    from trainer.adaptation import site
+    from trainer.adaptation.tracks import read_tracks
+    from trainer.devices import keep_freed_memory, torch_device
+
+    _require_new(out)
+    keep_freed_memory()
+    tracks = read_tracks(data, kind)
+    bundle = (
+        find_bundle(_folder(start_from), "embedder") if start_from else embedders_for(data[0], None)[kind]
+    )
+    trial = site.adapt(bundle, tracks, kind, out, torch_device(device), overrides or [])
+    print(f"On {trial.tracks} held-out tracks, mAP went from {trial.before:.1f} to {trial.after:.1f}.")
+    if trial.improved:
+        print(f"Wrote {out}. Change over with `resight reembed --embedder {out}`.")
+    else:
+        print(f"That is no better, so nothing was written; keep {bundle}.")
+
+
+def _require_new(out: Path) -> None:
+    if out.exists():
+        raise InputError(f"{out} exists; choose a new folder, since galleries may depend on a bundle.")
 
 
 def _validate(

@@ -1,8 +1,10 @@
 """Training batches. Item n is step n's; it depends on the seed and n alone, so a run resumes exactly."""
 
+import itertools
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -94,6 +96,18 @@ class CropBatches(Batches):
             for place in np.resize(random.permutation(len(self._crops[label])), shape.pictures)
         ]
         return torch.from_numpy(np.stack(pictures)), torch.from_numpy(labels.repeat(shape.pictures))
+
+    def portraits(self) -> Iterator[tuple[torch.Tensor, ...]]:
+        """Batches with the first and the last picture of each identity."""
+        for labels in itertools.batched(
+            range(self.identities), self._recipe.batches.identities, strict=False
+        ):
+            readable = []
+            for label, place in itertools.product(labels, (0, -1)):
+                with suppress(InputError):  # drawing a batch reports it
+                    readable.append((self._picture(self._crops[label][place]), label))
+            if readable:
+                yield tuple(torch.from_numpy(np.stack(column)) for column in zip(*readable, strict=True))
 
     def _picture(self, crop: Crop) -> Picture:
         if crop in self._decoded:

@@ -60,7 +60,8 @@ def train(
         torch.manual_seed(recipe.seed)
         model = _first_model(recipe, saved, start_from)
         workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // 4 // processes.count())
-        batches, stepper = prepare(model, recipe, datasets, device, readers=max(1, workers))
+        trained = bool(start_from) and not saved
+        batches, stepper = prepare(model, recipe, datasets, device, readers=max(1, workers), trained=trained)
         if saved:
             stepper.restore(saved.training)
             log.info("Resuming after step %d of %d.", saved.step, len(batches))
@@ -88,7 +89,13 @@ def train(
 
 
 def prepare(
-    model: Model, recipe: Recipe, datasets: Sequence[Dataset], device: torch.device, *, readers: int = 1
+    model: Model,
+    recipe: Recipe,
+    datasets: Sequence[Dataset],
+    device: torch.device,
+    *,
+    readers: int = 1,
+    trained: bool = False,
 ) -> tuple[Batches, Stepper]:
     if isinstance(model, Coat):
         scenes = SceneBatches([dataset.as_scenes() for dataset in datasets], recipe)
@@ -96,7 +103,10 @@ def prepare(
             PersonSearchObjective(model, scenes.identities, recipe), recipe.schedule, device
         )
     crops = CropBatches([dataset.as_crops() for dataset in datasets], recipe, readers)
-    return crops, Stepper(IdentityObjective(model, crops.identities, recipe), recipe.schedule, device)
+    objective = IdentityObjective(model, crops.identities, recipe).to(device)
+    if trained:
+        objective.imprint(crops.portraits())
+    return crops, Stepper(objective, recipe.schedule, device)
 
 
 def _checksum(dataset: Dataset) -> int:

@@ -88,6 +88,12 @@ class Augmentation(Section, frozen=True):
     shift: Share = 0.0  # of each side
     zoom: Share = 0.0
     colour: Share = 0.0  # how far brightness, contrast, saturation and white balance may move
+    light: Share = 0.0  # how far gamma and uneven exposure may move, as logarithms
+    tilt: Share = 0.0  # how far the middle may move down, as when seen from above, in half heights
+    background: Share = 0.0  # of the pictures, whose background is replaced; it downloads DINOv2
+    grey: Share = 0.0  # of the pictures
+    focus: Share = 0.0  # of the pictures, which are blurred or sharpened
+    upper_body: Share = 0.0  # of the pictures, which keep only their top
     erase: Share = 0.0  # of the pictures
     patch: Share = 0.0  # of the pictures, which get a piece of another
 
@@ -97,6 +103,7 @@ class Losses(Section, frozen=True):
 
     cross_entropy: Amount = 0.0
     smoothed_cross_entropy: Amount = 0.0
+    cosine_margin: Amount = 0.0
     triplet: Amount = 0.0
     centre: Amount = 0.0
     tuplet: Amount = 0.0
@@ -104,6 +111,7 @@ class Losses(Section, frozen=True):
     orthogonality: Amount = 0.0
     box_regression: Amount = 0.0
     instance_matching: Amount = 0.0
+    cluster_contrast: Amount = 0.0  # for `adapt` alone
     label_smoothing: Share = 0.1
     triplet_margin: Amount = 0.3
     # Takes the batch's mean from what classifiers see. After a ReLU all vectors share a direction, along

@@ -11,6 +11,16 @@ def centre_loss(vectors: Tensor, labels: Tensor, centres: Tensor) -> Tensor:
     return (vectors - centres[labels]).square().sum(1).mean()
 
 
+def cosine_margin_loss(
+    vectors: Tensor, weights: Tensor, labels: Tensor, *, margin: float = 0.25, scale: float = 24
+) -> Tensor:
+    """CosFace (Wang et al., 2018) on heads×B×width and heads×width×classes, summed over heads."""
+    with torch.autocast(vectors.device.type, enabled=False):
+        cosines = functional.normalize(vectors.float(), dim=2) @ functional.normalize(weights, dim=1)
+    logits = scale * (cosines - margin * functional.one_hot(labels, weights.shape[2]))
+    return functional.cross_entropy(logits.mT, labels.expand(len(logits), -1)) * len(logits)
+
+
 def tuplet_loss(vectors: Tensor, labels: Tensor, *, slack_radians: float = 0.2, scale: float = 64) -> Tensor:
     """The mean over ordered positive pairs, each against all of its anchor's negatives."""
     with torch.autocast(vectors.device.type, enabled=False):

@@ -24,6 +24,10 @@ class TransformerEmbedder(NeckedEmbedder):
         )
         self.add_neck(2 * self.backbone.num_features)
 
+    def tokens(self, pictures: Tensor) -> Tensor:
+        tokens: Tensor = self.backbone.forward_features(self.normalise(pictures))
+        return tokens
+
     def pooled(self, pictures: Tensor) -> Tensor:
-        tokens = self.backbone.forward_features(self.normalise(pictures))
+        tokens = self.tokens(pictures)
         return torch.cat([tokens[:, 0], tokens[:, self.backbone.num_prefix_tokens :].mean(1)], 1)

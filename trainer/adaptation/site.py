@@ -1,0 +1,76 @@
+"""From a gallery and its embedder to a better bundle, or to none."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from msgspec.structs import replace
+
+from resight.atomic import atomically
+from resight.errors import InputError
+from resight.inference.bundle import Bundle
+from resight.inference.engine import open_engine
+from resight.inference.runtime import runtime_for
+from resight.vocabulary import Kind
+from trainer.adaptation.learning import learn
+from trainer.adaptation.tracks import Track
+from trainer.adaptation.trial import divide, track_map
+from trainer.evaluation.embedding import embed_with
+from trainer.evaluation.no_match import calibrate
+from trainer.export.embedder import export_embedder
+from trainer.loading import load_model
+from trainer.models.embedder import Embedder
+from trainer.recipe import load_recipe
+
+RECIPE = Path(__file__).with_name("recipe.toml")
+
+
+class Trial(NamedTuple):
+    """mAP on the held-out tracks."""
+
+    tracks: int
+    before: float
+    after: float
+
+    @property
+    def improved(self) -> bool:
+        return self.after > self.before
+
+
+def adapt(
+    bundle: Bundle,
+    tracks: Sequence[Track],
+    kind: Kind,
+    out: Path,
+    device: torch.device,
+    overrides: Sequence[str] = (),
+) -> Trial:
+    """Writes the bundle `out` only if the trial shows a gain."""
+    if kind not in bundle.manifest.thresholds or not bundle.manifest.architecture:
+        raise InputError(f"{bundle} cannot be adapted: that takes a {kind} embedder made by this trainer.")
+    recipe = load_recipe(str(RECIPE), overrides)
+    training, held_out = divide(tracks)
+    model, run = load_model(bundle.folder), out.with_name(f"{out.name}.unfinished")
+    assert isinstance(model, Embedder)
+    before = track_map(model, held_out, device)
+    learn(model, training, replace(recipe, model=model.architecture), run, device, origin=str(bundle))
+    trial = Trial(len(held_out), before, track_map(model, held_out, device))
+    if trial.improved:
+        # Two of these tracks may show one subject, which would ruin a threshold but hardly moves a mean.
+        strangers, _ = calibrate(
+            embed_with(model, device), [crop for each in held_out for crop in each.crops]
+        )
+        with atomically(out) as draft:
+            draft.mkdir()
+            export_embedder(
+                model.cpu(),
+                draft,
+                name=out.resolve().name,
+                licence=f"{bundle.manifest.licence}; adapted on its owner's pictures",
+                calibration={kind: (strangers, bundle.manifest.thresholds[kind])},
+            )
+            open_engine(Bundle.open(draft), runtime_for("cpu"), "fp32")
+    shutil.rmtree(run)
+    return trial
