@@ -35,7 +35,7 @@ def dataset_rows(model: EmbeddingModel, dataset: CropSet) -> Iterator[Row]:
         return
     queries, gallery = vectors_of(model, test.queries), vectors_of(model, test.gallery)
     yield dataset.name, figures(score(queries, gallery, test))
-    cameras, strangers = [crop.camera for crop in test.gallery], manifest.strangers_of(dataset.kind)
+    cameras, strangers = [crop.camera for crop in test.gallery], manifest.strangers[dataset.kind]
     rows = (camera_scores(gallery @ query, cameras, strangers) for query in queries)
     yield f"{dataset.name}, by score", figures(score_rows(rows, test))
     for size in sorted({min(size, len(gallery)) for size in (1000, 10000)}):
@@ -68,7 +68,7 @@ def open_set(
         others = random.permutation(np.flatnonzero(identities != query.identity))[:size]
         if len(own):
             places = np.append(others, random.choice(own))
-            cosines, strangers = (gallery @ vector)[places], manifest.strangers_of(kind)
+            cosines, strangers = (gallery @ vector)[places], manifest.strangers[kind]
             absent = camera_scores(cosines[:-1], cameras[others], strangers, grey=grey).max()
             present = camera_scores(cosines, cameras[places], strangers, grey=grey)[-1]
             threshold = moved_threshold(manifest.thresholds[kind], size=len(others))

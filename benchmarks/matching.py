@@ -43,7 +43,7 @@ def main() -> None:
     test = Retrieval.among([crops[places[0]] for places in sightings])
     cameras, strangers = (
         np.array([crop.camera for crop in test.gallery]),
-        bundle.manifest.strangers_of(dataset.kind),
+        bundle.manifest.strangers[dataset.kind],
     )
     threshold = moved_threshold(bundle.manifest.thresholds[dataset.kind], size=len(sightings))
 
@@ -56,7 +56,9 @@ def main() -> None:
             row = camera_scores(gallery @ query, cameras, strangers)
             row[own] = -1  # the query's own sighting is not in the gallery
             if rerank and (likely := [n for n in np.argsort(-row)[:EXPANDED_BY] if row[n] >= threshold]):
-                row = camera_scores(gallery @ expanded([query], [*gallery[likely]]), cameras, strangers)
+                row = camera_scores(
+                    gallery @ expanded([query], [*gallery[likely]]), cameras, strangers.for_averaged_query()
+                )
             rows.append(row)
         return figures(score_rows(rows, test))
 

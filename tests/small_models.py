@@ -1,10 +1,14 @@
 """Real bundles that cost almost nothing to run. They find and tell apart the blocks that `scenes` draws."""
 
+import shutil
+
+import msgspec
 import numpy as np
 import onnx
 import onnxruntime
 
 from resight.inference.bundle import GRAPH, TEST_VECTORS, Bundle, Manifest, Preprocessing
+from resight.likeness import Strangers
 from resight.pictures import resize
 from tests.scenes import BLUE, RED, draw
 
@@ -48,9 +52,17 @@ def _bundle(folder, text, task, size, thresholds):
         pictures=pictures,
         **dict(zip((o.name for o in model.graph.output), outputs, strict=True)),
     )
+    strangers = dict.fromkeys(thresholds, Strangers(0, 0.15, 0.2)) if task == "embedder" else {}
     Bundle.seal(
         folder,
-        Manifest(task=task, name=task, licence="", preprocessing=Preprocessing(*size), thresholds=thresholds),
+        Manifest(
+            task=task,
+            name=task,
+            licence="",
+            preprocessing=Preprocessing(*size),
+            thresholds=thresholds,
+            strangers=strangers,
+        ),
     )
     return folder
 
@@ -69,3 +81,10 @@ def write_small_models(folder):
         ),
         "precision": "fp32",
     }
+
+
+def with_lower_thresholds(bundle, folder):
+    manifest = Bundle.open(shutil.copytree(bundle, folder)).manifest
+    return Bundle.seal(
+        folder, msgspec.structs.replace(manifest, thresholds={"person": 0.3, "vehicle": 0.3})
+    ).folder

@@ -5,7 +5,7 @@ from resight.likeness import Strangers, is_grey, moved_threshold, without_colour
 from resight.pictures import decode_picture, encode_jpeg
 from resight.samples import sample_subjects
 
-STRANGERS, THRESHOLD = Strangers(0, 0.1, 0.2), 0.47
+STRANGERS, THRESHOLD = Strangers(0, 0.1, 0.2), 0.55
 
 
 def matches(cosines, *, grey=False):
@@ -28,9 +28,10 @@ def test_the_only_one_whom_a_camera_ever_sees_still_matches(size):
     assert matches(np.random.default_rng(0).uniform(0.8, 0.9, size)).all()
 
 
-def test_someone_seen_often_does_not_hide_among_their_own_sightings():
-    cosines = np.concatenate([np.full(30, 0.75), np.random.default_rng(0).normal(0.05, 0.1, 70)])
-    assert matches(cosines).tolist() == [True] * 30 + [False] * 70
+@pytest.mark.parametrize(("own", "others"), [(1, 8), (8, 8), (30, 30), (30, 70)])
+def test_someone_seen_often_does_not_hide_among_their_own_sightings(own, others):
+    cosines = np.concatenate([np.full(own, 0.55), np.random.default_rng(0).normal(0.02, 0.1, others)])
+    assert matches(cosines).tolist() == [True] * own + [False] * others
 
 
 def test_within_a_camera_scores_keep_the_order_of_cosines():

@@ -210,7 +210,7 @@ def adapt(
     trial = site.adapt(bundle, tracks, kind, out, torch_device(device), overrides or [])
     print(f"On {trial.tracks} held-out tracks, mAP went from {trial.before:.1f} to {trial.after:.1f}.")
     if trial.improved:
-        print(f"Wrote {out}. Change over with `resight reembed --embedder {out}`.")
+        print(f"Wrote {out}. Next: resight reembed --embedder {out} --data DIR (or --server)")
     else:
         print(f"That is no better, so nothing was written; keep {bundle}.")
 

@@ -66,7 +66,7 @@ class Resight:
     def search(
         self,
         *pictures: PictureLike,
-        sightings: str | Iterable[str] = (),
+        sightings: str | Sighting | Iterable[str | Sighting] = (),
         box: Sequence[float] | None = None,
         crop: bool = False,
         kind: Kind | None = None,
@@ -77,11 +77,12 @@ class Resight:
         all: bool = False,
         rerank: bool = False,
     ) -> SearchResult:
-        """Finds whoever the pictures and the sightings, given by id, all show. `box` is in the first picture.
+        """Finds whoever the pictures and the sightings (or ids) show. `box` is in the first picture.
 
         `all` keeps what is below the match threshold. `rerank` adds the best matches to the query.
         """
-        ids = [sightings] if isinstance(sightings, str) else list(sightings)
+        given = [sightings] if isinstance(sightings, str | Sighting) else sightings
+        ids = [each.sighting_id if isinstance(each, Sighting) else each for each in given]
         files = [*map(_encoded, pictures)]
         if not files and not ids:
             raise InputError("Give a picture or a sighting to search for.")

@@ -8,6 +8,7 @@ Cosines are taken through Fisher's transform, arctanh, which leaves them room to
 """
 
 import math
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -21,26 +22,29 @@ LUMA = (0.299, 0.587, 0.114)
 COHORT = 1024  # the most sightings of one camera that show what is ordinary there
 FALSE_MATCH_RATE = 0.05  # of searches for someone who is absent
 REFERENCE_SIZE = 1000  # the number of sightings that a manifest's threshold is for
+USUAL_THRESHOLD = 0.55  # without labelled data; scores count deviations, so embedders differ little in it
 
 _DEVIATIONS_IN_SCORE = 10
 _GROWTH = 0.55  # deviations by which the nearest stranger gains, when a gallery grows e times
 _SMALLEST_SIZE = 50  # fewer sightings say too little of their camera to earn a lower threshold
+_WIDER_ON_SAMPLES = 1.4  # OSNet's deviation on the package's samples, over that on Market-1501
+_ROUNDS = 3
+_AVERAGED = 1.15  # how much wider strangers spread for a query of several views, which has less noise
 _GREY_SPREAD = 1.5  # levels of 255
 
 # The rest are in the bundle's deviations, from its mean.
 _NEW_CAMERA = 2  # where strangers are assumed to lie until a camera shows otherwise
-_HIGHEST_MEAN = 5  # beyond it, the camera mostly saw the one who is searched for
-_FURTHEST_STRANGER = 7
-_WIDEST = 1.5
+_HIGHEST_MEAN = 6  # beyond it, the camera mostly saw the one who is searched for
+_DOUBTFUL = 3.5  # how far above its camera's mean a sighting is as likely a match as a stranger
 _WEIGHT_OF_MEAN, _WEIGHT_OF_DEVIATION = 3, 100  # what those assumptions are worth, in sightings
 
 
 class Strangers(msgspec.Struct, frozen=True):
     """An embedder's transformed cosines between different identities, on its development data."""
 
-    mean: float = 0.0
-    deviation: float = 0.1
-    grey_mean: float = 0.2
+    mean: float
+    deviation: Annotated[float, msgspec.Meta(gt=0)]
+    grey_mean: float
 
     @classmethod
     def measure(cls, colour: Floats, grey: Floats) -> Strangers:
@@ -48,23 +52,35 @@ class Strangers(msgspec.Struct, frozen=True):
         mean, deviation, grey_mean = (round(float(value), 4) for value in values)
         return cls(mean, max(deviation, 0.01), grey_mean)
 
+    def for_averaged_query(self) -> Strangers:
+        return Strangers(self.mean, _AVERAGED * self.deviation, self.grey_mean)
+
+    def before_a_new_camera(self) -> Strangers:
+        """Takes what was measured within one unfamiliar camera back to what development data would show."""
+        shift = _NEW_CAMERA * (deviation := round(self.deviation / _WIDER_ON_SAMPLES, 4))
+        return Strangers(round(self.mean - shift, 4), deviation, round(self.grey_mean - shift, 4))
+
     def scores(self, cosines: Floats, cohort: Floats, *, grey: bool) -> Floats:
         """Both hold a query's cosines with one camera's sightings, along their last axis."""
-        base, unit, count = self.grey_mean if grey else self.mean, self.deviation, cohort.shape[-1]
-        values = np.minimum(_fisher(cohort), base + _FURTHEST_STRANGER * unit)
-        values = np.minimum(values, values.mean(-1, keepdims=True) + 3 * unit)  # true matches count little
-        assumed = _WEIGHT_OF_MEAN * (base + _NEW_CAMERA * unit)
-        mean = (values.sum(-1, keepdims=True) + assumed) / (count + _WEIGHT_OF_MEAN)
-        squares = count * values.var(-1, keepdims=True) + _WEIGHT_OF_DEVIATION * unit**2
-        deviation = np.minimum(np.sqrt(squares / (count - 1 + _WEIGHT_OF_DEVIATION)), _WIDEST * unit)
-        distance = _fisher(cosines) - np.minimum(mean, base + _HIGHEST_MEAN * unit)
+        base, unit = self.grey_mean if grey else self.mean, self.deviation
+        values, assumed = _fisher(cohort), base + _NEW_CAMERA * unit
+        mean = np.full((*cohort.shape[:-1], 1), assumed)
+        for _ in range(_ROUNDS):  # climbs to the strangers, and stops short of a second peak of true matches
+            weights = (1 - np.tanh((values - mean) / unit - _DOUBTFUL)) / 2
+            count, total = weights.sum(-1, keepdims=True), (weights * values).sum(-1, keepdims=True)
+            mean = (total + _WEIGHT_OF_MEAN * assumed) / (count + _WEIGHT_OF_MEAN)
+            mean = np.minimum(mean, base + _HIGHEST_MEAN * unit)
+        squares = (weights * (values - total / np.maximum(count, 1e-9)) ** 2).sum(-1, keepdims=True)
+        freedom = np.maximum(count - 1, 0) + _WEIGHT_OF_DEVIATION
+        deviation = np.sqrt((squares + _WEIGHT_OF_DEVIATION * unit**2) / freedom)
+        distance = _fisher(cosines) - mean
         return np.asarray(np.tanh(distance / deviation / _DEVIATIONS_IN_SCORE), np.float32)
 
 
 def moved_threshold(threshold: float, *, size: int, from_size: int = REFERENCE_SIZE) -> float:
     """The threshold that is as safe among `size` sightings as this one is among `from_size`."""
     growth = math.log(max(size, _SMALLEST_SIZE) / max(from_size, _SMALLEST_SIZE))
-    return math.tanh(math.atanh(threshold) + _GROWTH * growth / _DEVIATIONS_IN_SCORE)
+    return math.tanh(float(_fisher(np.array(threshold))) + _GROWTH * growth / _DEVIATIONS_IN_SCORE)
 
 
 def is_grey(crop: NDArray[np.uint8]) -> bool:

@@ -9,7 +9,7 @@ from resight.cluster.settings import Settings
 from resight.inference.bundle import Bundle
 from resight.matcher.database import DATABASE
 from tests.scenes import HALL_START, RED, block
-from tests.small_models import write_other_embedder
+from tests.small_models import with_lower_thresholds, write_other_embedder
 from tests.waiting import eventually
 
 pytestmark = pytest.mark.cluster
@@ -78,5 +78,7 @@ def test_a_cluster_changes_its_embedder_and_every_shard_follows(cluster, passers
         west = client.search(block(RED), all=True, cameras="west")
         assert len(west.matches) == west.searched == 6
         others = client.search(sightings=west.matches[0].sighting_id, rerank=True, top=100)
-        assert len(others.matches) == others.searched // 2 - 1 > 2
+        assert len(others.matches) == others.searched // 2 == 8
         assert spaces_in("matcher") == spaces_in("matcher-2") == {old_space}
+        client.reembed(with_lower_thresholds(first, cluster.folder / "lenient"))
+        eventually(lambda: client.search(block(RED)).matches[0].threshold < 0.3)

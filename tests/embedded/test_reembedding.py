@@ -18,7 +18,7 @@ from resight.matcher.gallery import Gallery
 from resight.matcher.stage import MatcherStage
 from resight.rpc.server import serving
 from tests.scenes import HALL_START, RED, block, write_passers
-from tests.small_models import write_other_embedder
+from tests.small_models import with_lower_thresholds, write_other_embedder
 
 _KILLED_HALF_WAY = """
 import os, sys, resight, resight.matcher.vectors
@@ -160,3 +160,22 @@ def test_refusals_change_nothing(made, folder, tmp_path, monkeypatch):
         monkeypatch.setattr(embedders, "_TURN_SECONDS", 0)
         with pytest.raises(resight.ResightError, match="Another `resight reembed`"):
             gallery.reembed(made.other, progress=lambda *_: gallery.reembed(made.other))
+
+
+def test_what_people_keep_beside_the_gallerys_bundles_is_left_alone(made, folder):
+    own = shutil.copytree(made.other, folder / "embedders" / "mine")
+    (own.parent / ".DS_Store").touch()
+    with resight.open(folder, precision="fp32") as gallery:
+        gallery.reembed(own)
+    assert {path.name for path in own.parent.iterdir()} == {
+        "mine",
+        ".DS_Store",
+        Bundle.open(own).manifest.fingerprint,
+    }
+
+
+def test_the_same_weights_can_bring_new_thresholds(folder, small_models, tmp_path):
+    with resight.open(folder, precision="fp32") as gallery:
+        before = answer(gallery).matches[0].threshold
+        gallery.reembed(with_lower_thresholds(small_models["embedder"], tmp_path / "lenient"))
+        assert answer(gallery).matches[0].threshold < before / 2

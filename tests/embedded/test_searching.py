@@ -43,7 +43,9 @@ def test_someone_absent_gets_no_match_and_all_says_why(gallery):
 
 def test_a_sighting_finds_the_others_and_not_itself(gallery):
     first = next(gallery.sightings()).sighting_id
-    assert frames(gallery.search(sightings=first)) == [101, 201]
+    result = gallery.search(sightings=first)
+    assert (frames(result), result.searched) == ([101, 201], 5)
+    assert frames(gallery.search(sightings=result.matches)) == [1]
     assert len(gallery.search(sightings=[first], all=True, top=5).matches) == 5
     assert frames(gallery.search(block(RED), sightings=first, since="2027-01-05T09:00:19Z")) == [201]
 

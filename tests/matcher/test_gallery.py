@@ -65,8 +65,10 @@ def stored(folder, filter=None):
 
 
 def nearest(folder, vector, filter=None, *, top=10):
-    embedding, strangers = {"space": "s", "vector": vector}, msgspec.structs.asdict(Strangers())
-    probes = [{"kind": kind, "embedding": embedding, **strangers} for kind in (KIND_PERSON, KIND_VEHICLE)]
+    embedding, strangers = {"space": "s", "vector": vector}, msgspec.structs.asdict(Strangers(0, 0.1, 0.2))
+    probes = [
+        {"kind": kind, "embedding": embedding, "strangers": strangers} for kind in (KIND_PERSON, KIND_VEHICLE)
+    ]
     return Gallery(folder).scan(ScanRequest(probes=probes, filter=filter, top=top))
 
 
@@ -145,7 +147,7 @@ def test_search_agrees_with_brute_force_under_every_filter(tmp_path, monkeypatch
     for n in range(count):
         group = (cameras == cameras[n]) & (kinds == kinds[n]) & (greys == greys[n])
         cohort = sorted(np.flatnonzero(group), key=str)[:4]
-        (scores[n],) = Strangers().scores(cosines[[n]], cosines[cohort], grey=greys[n])
+        (scores[n],) = Strangers(0, 0.1, 0.2).scores(cosines[[n]], cosines[cohort], grey=greys[n])
     for filter, passes in [
         (Filter(), np.ones(count, bool)),
         (Filter(kind=KIND_VEHICLE), kinds == KIND_VEHICLE),

@@ -68,7 +68,10 @@ def gallery(tmp_path_factory):
     root, random = tmp_path_factory.mktemp("site"), np.random.default_rng(0)
     torch.manual_seed(0)
     (root / "first").mkdir()
-    model, calibration = build_model(tiny_recipe("dinov2").model).eval(), {"person": (Strangers(), 0.45)}
+    model, calibration = (
+        build_model(tiny_recipe("dinov2").model).eval(),
+        {"person": (Strangers(0, 0.1, 0.2), 0.45)},
+    )
     export_embedder(model, root / "first", name="first", licence="none", calibration=calibration)
     embedders_for(root / "gallery", Bundle.open(root / "first"), settle=True)
     clothes, events = random.integers(40, 215, (70, 3, 1, 3)).repeat(11, 1), []

@@ -13,6 +13,7 @@ from resight.errors import InputError
 from resight.inference.bundle import Bundle
 from resight.inference.engine import open_engine
 from resight.inference.runtime import runtime_for
+from resight.likeness import USUAL_THRESHOLD
 from resight.vocabulary import Kind
 from trainer.adaptation.learning import learn
 from trainer.adaptation.tracks import Track
@@ -25,6 +26,7 @@ from trainer.models.embedder import Embedder
 from trainer.recipe import load_recipe
 
 RECIPE = Path(__file__).with_name("recipe.toml")
+_MARGIN = 0.5  # points of mAP, within which a gain may be chance
 
 
 class Trial(NamedTuple):
@@ -36,7 +38,7 @@ class Trial(NamedTuple):
 
     @property
     def improved(self) -> bool:
-        return self.after > self.before
+        return self.after > self.before + _MARGIN
 
 
 def adapt(
@@ -69,7 +71,14 @@ def adapt(
                 draft,
                 name=out.resolve().name,
                 licence=f"{bundle.manifest.licence}; adapted on its owner's pictures",
-                calibration={kind: (strangers, bundle.manifest.thresholds[kind])},
+                calibration={
+                    kind: (
+                        strangers,
+                        bundle.manifest.thresholds[kind]
+                        if kind in bundle.manifest.strangers
+                        else USUAL_THRESHOLD,
+                    )
+                },
             )
             open_engine(Bundle.open(draft), runtime_for("cpu"), "fp32")
     shutil.rmtree(run)

@@ -37,6 +37,7 @@ def read_tracks(folders: Sequence[Path], kind: Kind) -> list[Track]:
         if not found:
             raise InputError(f"There is no gallery at {folder}.")
         galleries += [Gallery(path.parent) for path in found]
+    galleries = [gallery for gallery in galleries if gallery.recordings()]  # most partitions may be empty
     cameras: dict[str, int] = {}
     tracks = {}
     for gallery in galleries:

@@ -36,7 +36,7 @@ def divide(tracks: Sequence[Track]) -> tuple[list[Track], list[Track]]:
 
 
 def track_map(model: Embedder, tracks: Sequence[Track], device: torch.device) -> float:
-    """mAP of each view, changed as another camera might change it, among the other views of its camera.
+    """mAP of each view among the others of its camera: as it is, and as another camera might change it.
 
     Other cameras are left out, or a model would gain by recognising backgrounds.
     """
@@ -48,8 +48,12 @@ def track_map(model: Embedder, tracks: Sequence[Track], device: torch.device) ->
 
     crops = [crop for track in tracks for crop in track.crops]
     torch.manual_seed(0)  # every model meets the same changes
-    cosines = embed_crops(embed_changed, crops) @ embed_crops(embed, crops).T
-    cameras = np.array([crop.camera for crop in crops])
-    cosines[cameras[:, None] != cameras] = -1
-    apart = [crop._replace(camera=number) for number, crop in enumerate(crops)]  # only itself is ignored
-    return score_rows(cosines, Retrieval.among(apart)).mean_ap
+    plain, cameras = embed_crops(embed, crops), np.array([crop.camera for crop in crops])
+    apart = Retrieval.among(
+        [crop._replace(camera=n) for n, crop in enumerate(crops)]
+    )  # only itself is ignored
+    rows = (
+        np.where(cameras[:, None] == cameras, each @ plain.T, -1)
+        for each in (plain, embed_crops(embed_changed, crops))
+    )
+    return float(np.mean([score_rows(each, apart).mean_ap for each in rows]))

@@ -50,7 +50,7 @@ class ClusterEmbedders:
         self._bundles = {bundle.manifest.fingerprint: bundle for bundle in own.values()}
         self.loaded = Spaces(current={kind: bundle.manifest.fingerprint for kind, bundle in own.items()})
         self.failure = Spaces(), ""  # the last choice that could not be loaded, and why
-        self.loaded = site.persist(lambda: self._load(self.read()))
+        self.loaded = site.persist(self._load_first)
         if requested and requested.manifest.fingerprint not in self.loaded.coming.values():
             check_embedder(requested, self.bundles(self.loaded), gallery="This cluster's gallery")
 
@@ -77,11 +77,14 @@ class ClusterEmbedders:
     def embed(self, space: str, tracklets: Sequence[Tracklet]) -> list[Embedding]:
         return embed_afresh(self._models.embedder(self._bundle(space)), tracklets)
 
-    def publish(self, bundle: Bundle) -> None:
-        """Refuses a bundle that cannot run here, or whose files the others could not use."""
+    def publish(self, bundle: Bundle, *, anew: bool = False) -> None:
+        """Refuses a bundle that cannot run here, or whose files the others could not use.
+
+        With `anew`, its thresholds replace those that the cluster had for the same weights.
+        """
         section = _section(bundle.manifest.fingerprint)
         self._models.embedder(bundle)
-        if self._store.get(section, MANIFEST) is None:
+        if anew or self._store.get(section, MANIFEST) is None:
             self._store.put_all(section, contents_of(bundle))
 
     def watch(self) -> None:
@@ -110,8 +113,21 @@ class ClusterEmbedders:
             self._store.swap(*_PLACE, None, self._load(self.loaded).SerializeToString())
         return stored
 
+    def _load_first(self) -> Spaces:
+        """A coming embedder that cannot run here must not keep the service down; `watch` reports it."""
+        spaces = self.read()
+        try:
+            return self._load(spaces)
+        except OutageError:
+            raise
+        except ResightError:
+            return self._load(Spaces(current=spaces.current))
+
     def _load(self, spaces: Spaces) -> Spaces:
         for space in _fingerprints(spaces):
+            agreed = self._store.get(_section(space), MANIFEST)
+            if agreed and agreed != (self._bundle(space).folder / MANIFEST).read_bytes():
+                self._bundles[space] = self._fetch(space)
             self.publish(self._bundle(space))
         return spaces
 

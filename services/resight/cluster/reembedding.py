@@ -37,7 +37,7 @@ def reembed(
         still_wanted(spaces).current.update(goal)
         announce(spaces)
 
-    embedders.publish(bundle)
+    embedders.publish(bundle, anew=True)
     for step in announce, switch:
         embedders.change(step)
         while True:

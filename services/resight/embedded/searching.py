@@ -13,7 +13,6 @@ from resight.inference.bundle import Bundle
 from resight.inference.detection import Detections
 from resight.inference.embedding import Vectors, unit
 from resight.inference.models import Models
-from resight.likeness import moved_threshold
 from resight.pictures import Picture, decode_picture
 from resight.v1.matcher_pb2 import SearchRequest, SearchResponse
 from resight.v1.shard_pb2 import ScanRequest, ScanResponse
@@ -58,12 +57,12 @@ class Search:
             examples[kind] = embedded.get(self._space(kind), []) + stored.get(kind, [])
 
         top, queries = request.top or DEFAULT_TOP, {kind: _mean(each) for kind, each in examples.items()}
-        response = self._ranked(queries, max(top, EXPANDED_BY))
-        if request.rerank:
-            likely = [match.sighting.sighting_id for match in response.matches if match.likely]
-            if found := self._stored(likely[:EXPANDED_BY], required=False):
-                queries = {kind: expanded(examples[kind], found[kind]) for kind in found}
-                response = self._ranked(queries, top)
+        averaged = bool(stored) or len(crops) > 1
+        response = self._ranked(queries, max(top, EXPANDED_BY), averaged=averaged)
+        likely = [match.sighting.sighting_id for match in response.matches if match.likely]
+        if request.rerank and (found := self._stored(likely[:EXPANDED_BY], required=False)):
+            queries = {kind: expanded(examples[kind], found[kind]) for kind in found}
+            response = self._ranked(queries, top, averaged=True)
         del response.matches[top:]
         response.subject.CopyFrom(subjects[0] if subjects else Subject(kind=pack_kind(*kinds)))
         return response
@@ -114,7 +113,7 @@ class Search:
             examples.setdefault(kind, []).append(vector)
         return examples
 
-    def _ranked(self, queries: Mapping[Kind, Vectors], top: int) -> SearchResponse:
+    def _ranked(self, queries: Mapping[Kind, Vectors], top: int, *, averaged: bool) -> SearchResponse:
         request = self._request
         scan = ScanRequest(
             filter=request.filter,
@@ -122,22 +121,22 @@ class Search:
             with_thumbnails=request.with_thumbnails,
         )
         for kind, vector in queries.items():
+            strangers = self._bundles[kind].manifest.strangers.get(kind)
+            strangers = strangers.for_averaged_query() if strangers and averaged else strangers
             scan.probes.add(
                 kind=pack_kind(kind),
                 embedding=Embedding(space=self._space(kind), vector=vector.tolist()),
-                **msgspec.structs.asdict(self._bundles[kind].manifest.strangers_of(kind)),
+                strangers=msgspec.to_builtins(strangers),
             )
         answer = self._scan(scan)
-        response = SearchResponse(searched=answer.searched, incomplete=answer.unfinished)
-        for match in answer.matches:
+        others = [match for match in answer.matches if match.sighting.sighting_id not in request.sighting_ids]
+        searched = answer.searched - (len(answer.matches) - len(others))
+        for match in others:
             kind = unpack_kind(match.sighting.kind)
-            match.threshold = moved_threshold(
-                self._bundles[kind].manifest.thresholds[kind], size=answer.searched
-            )
+            match.threshold = self._bundles[kind].manifest.threshold_among(searched, kind)
             match.likely = match.score >= match.threshold
-            if (match.likely or request.all) and match.sighting.sighting_id not in request.sighting_ids:
-                response.matches.append(match)
-        return response
+        matches = [match for match in others if match.likely or request.all]
+        return SearchResponse(matches=matches, searched=searched, incomplete=answer.unfinished)
 
 
 def expanded(examples: list[Vectors], matches: list[Vectors]) -> Vectors:

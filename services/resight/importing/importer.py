@@ -18,13 +18,14 @@ from resight.importing.layouts import LAYOUTS, Probe, Reading, other_readings
 from resight.importing.options import Encoding, ImportOptions
 from resight.importing.reference import Reference
 from resight.importing.source import Source, read_source
-from resight.importing.thresholds import THRESHOLD, sample_strangers
+from resight.importing.thresholds import sample_strangers
 from resight.importing.wrapping import wrap
 from resight.inference.bundle import GRAPH, TEST_VECTORS, Bundle, Manifest, Preprocessing
 from resight.inference.detection import MAX_SIDE, STRIDE
 from resight.inference.engine import open_engine
 from resight.inference.fitting import fit
 from resight.inference.runtime import runtime_for
+from resight.likeness import USUAL_THRESHOLD
 from resight.samples import sample_crops, sample_frames
 from resight.vocabulary import Kind
 
@@ -124,4 +125,4 @@ def _thresholds(candidate: Candidate, options: ImportOptions) -> dict[Kind, floa
     reading = candidate.reading
     if reading.classes and reading.thresholds:
         return {kind: options.threshold or reading.thresholds[kind] for kind in reading.classes.places}
-    return {options.kind or "person": THRESHOLD}
+    return {options.kind or "person": USUAL_THRESHOLD}

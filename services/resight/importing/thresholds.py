@@ -10,9 +10,6 @@ from resight.pictures import Picture
 from resight.samples import sample_subjects
 from resight.vocabulary import Kind
 
-# Scores count deviations, so thresholds differ little between embedders. This is above all those measured.
-THRESHOLD = 0.52
-
 
 def sample_strangers(embed: Callable[[Sequence[Picture]], Vectors], kind: Kind) -> Strangers:
     subjects = sample_subjects(kind)
@@ -20,4 +17,4 @@ def sample_strangers(embed: Callable[[Sequence[Picture]], Vectors], kind: Kind) 
     crops = [subject.crop for subject in subjects]
     colour, grey = embed(crops), embed([*map(without_colour, crops)])
     others = identities[:, None] != identities
-    return Strangers.measure((colour @ colour.T)[others], (grey @ grey.T)[others])
+    return Strangers.measure((colour @ colour.T)[others], (grey @ grey.T)[others]).before_a_new_camera()

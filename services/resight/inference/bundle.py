@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from resight.atomic import atomically
 from resight.errors import InputError, ResightError
-from resight.likeness import Strangers
+from resight.likeness import Strangers, moved_threshold
 from resight.vocabulary import Kind, Precision
 
 FORMAT_VERSION = 1
@@ -54,15 +54,16 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
     fixed_batch: int | None = None  # if the graph takes only so many pictures, and no fewer
     # A detector's score that starts a track, or an embedder's that is a match among 1,000 sightings.
     thresholds: dict[Kind, float]
-    strangers: dict[Kind, Strangers] = {}
+    strangers: dict[Kind, Strangers] = {}  # without them, a score is a plain cosine
     classes: dict[Kind, list[str]] = {}  # what a detector was trained to call each kind
     architecture: dict[str, Any] = {}  # how the trainer rebuilds the model
     fingerprint: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]*$")] = ""  # it names files
     graphs: dict[str, str] = {}  # file name → SHA-256
     validation: dict[Precision, Validation] = {}
 
-    def strangers_of(self, kind: Kind) -> Strangers:
-        return self.strangers.get(kind, Strangers())
+    def threshold_among(self, sightings: int, kind: Kind) -> float:
+        threshold = self.thresholds[kind]
+        return moved_threshold(threshold, size=sightings) if kind in self.strangers else threshold
 
 
 class _Versioned(msgspec.Struct):

@@ -154,4 +154,9 @@ def _check_format(database: sqlite3.Connection, folder: Path) -> None:
     if version < FORMAT_VERSION:
         from resight.matcher.migrations import migrate
 
+        if not os.access(folder, os.W_OK):
+            raise ResightError(
+                f"The gallery {folder} has format {version} and cannot be written to, so it cannot be "
+                "brought up to date; open a copy of it."
+            )
         migrate(database)

@@ -79,7 +79,10 @@ class Gallery:
             ranking = Ranking(database, _conditions(request.filter), request.top)
             for probe in request.probes:
                 vector = np.array(probe.embedding.vector, np.float32)
-                strangers = Strangers(probe.mean, probe.deviation, probe.grey_mean)
+                known = probe.strangers
+                strangers = (
+                    Strangers(known.mean, known.deviation, known.grey_mean) if known.deviation else None
+                )
                 ranking.scan(Probe(unpack_kind(probe.kind), probe.embedding.space, vector, strangers))
             response.searched, response.partial = ranking.searched, not ranking.whole
             for hit in ranking.best:

@@ -26,7 +26,7 @@ class Probe(NamedTuple):
     kind: Kind
     space: str
     vector: NDArray[np.float32]
-    strangers: Strangers
+    strangers: Strangers | None
 
 
 class Hit(NamedTuple):
@@ -56,7 +56,9 @@ class Ranking:
             for rows, cosines in itertools.chain([first], blocks):
                 passing = np.flatnonzero([row["passes"] for row in rows])
                 if len(passing) and len(first[1]):
-                    scores = probe.strangers.scores(cosines[passing], first[1], grey=bool(grey))
+                    scores = cosines[passing]
+                    if probe.strangers:
+                        scores = probe.strangers.scores(scores, first[1], grey=bool(grey))
                     self._keep([rows[n] for n in passing], scores, cosines[passing])
 
     def _blocks(

@@ -1,5 +1,6 @@
 """Which embedder serves each kind in a gallery. The gallery keeps a copy, so an upgrade strands nothing."""
 
+import re
 import secrets
 import shutil
 import sqlite3
@@ -8,11 +9,13 @@ from pathlib import Path
 
 from resight.atomic import atomically
 from resight.errors import InputError
-from resight.inference.bundle import Bundle
+from resight.inference.bundle import MANIFEST, Bundle
 from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
 from resight.matcher.database import transaction
 from resight.matcher.vectors import BATCH, Embed, count_embedded, drop_gradually, fill_gradually, fill_now
 from resight.vocabulary import KINDS, Kind
+
+_OWN_FOLDER = r"(\.removed-)?[0-9a-f]{16}"  # people may keep bundles of their own beside these
 
 
 def embedder_for(kind: Kind, requested: Bundle | None) -> Bundle:
@@ -81,6 +84,8 @@ def change_embedder(folder: Path, bundle: Bundle, embed: Embed) -> Iterator[tupl
     """
     wanted = spaces_of(bundle).items()
     _keep(folder, bundle)
+    with atomically(folder / "embedders" / bundle.manifest.fingerprint / MANIFEST) as draft:
+        shutil.copyfile(bundle.folder / MANIFEST, draft)  # the same weights may come with new thresholds
     done, total = count_embedded(folder, wanted)
     yield done, total
     while True:
@@ -98,7 +103,7 @@ def change_embedder(folder: Path, bundle: Bundle, embed: Embed) -> Iterator[tupl
     for _ in drop_gradually(folder, spaces.items()):
         yield done, total
     for copy in list((folder / "embedders").iterdir()):
-        if copy.name not in spaces.values():
+        if re.fullmatch(_OWN_FOLDER, copy.name) and copy.name not in spaces.values():
             # Renamed first, so that a copy which is half removed is never taken for a whole one.
             shutil.rmtree(copy.rename(copy.with_name(f".removed-{secrets.token_hex(8)}")))
     yield done, total

@@ -27,18 +27,24 @@ class ScanRequest(_message.Message):
     def __init__(self, partitions: _Optional[_Iterable[int]] = ..., probes: _Optional[_Iterable[_Union[ScanProbe, _Mapping]]] = ..., filter: _Optional[_Union[_matcher_pb2.Filter, _Mapping]] = ..., top: _Optional[int] = ..., with_thumbnails: _Optional[bool] = ..., wanted_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ScanProbe(_message.Message):
-    __slots__ = ("kind", "embedding", "mean", "deviation", "grey_mean")
+    __slots__ = ("kind", "embedding", "strangers")
     KIND_FIELD_NUMBER: _ClassVar[int]
     EMBEDDING_FIELD_NUMBER: _ClassVar[int]
+    STRANGERS_FIELD_NUMBER: _ClassVar[int]
+    kind: _types_pb2.Kind
+    embedding: _types_pb2.Embedding
+    strangers: ScanStrangers
+    def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., embedding: _Optional[_Union[_types_pb2.Embedding, _Mapping]] = ..., strangers: _Optional[_Union[ScanStrangers, _Mapping]] = ...) -> None: ...
+
+class ScanStrangers(_message.Message):
+    __slots__ = ("mean", "deviation", "grey_mean")
     MEAN_FIELD_NUMBER: _ClassVar[int]
     DEVIATION_FIELD_NUMBER: _ClassVar[int]
     GREY_MEAN_FIELD_NUMBER: _ClassVar[int]
-    kind: _types_pb2.Kind
-    embedding: _types_pb2.Embedding
     mean: float
     deviation: float
     grey_mean: float
-    def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., embedding: _Optional[_Union[_types_pb2.Embedding, _Mapping]] = ..., mean: _Optional[float] = ..., deviation: _Optional[float] = ..., grey_mean: _Optional[float] = ...) -> None: ...
+    def __init__(self, mean: _Optional[float] = ..., deviation: _Optional[float] = ..., grey_mean: _Optional[float] = ...) -> None: ...
 
 class StoredVector(_message.Message):
     __slots__ = ("sighting_id", "kind", "embedding")
