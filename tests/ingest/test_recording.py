@@ -106,6 +106,16 @@ def test_a_folder_plays_in_natural_order_past_stray_and_damaged_files(tmp_path):
     ]
 
 
+def test_a_cover_is_no_frame_and_an_oversized_frame_keeps_its_number(tmp_path, caplog):
+    folder = write_folder(tmp_path / "frames")
+    for path in folder.glob("*.PNG"):
+        path.rename(folder / f"frame {path.name}")
+    Image.fromarray(FRAMES[5]).save(folder / "cover.jpg")
+    os.truncate(folder / "frame 2.PNG", 65 << 20)
+    assert [frame.number for frame in decoded(Recording(folder))] == [1, *range(3, 13)]
+    assert "cover.jpg is left out" in caplog.text and "2.PNG is too large" in caplog.text
+
+
 def test_identity_follows_content_and_camera_but_not_the_path(tmp_path):
     video = write_video(tmp_path / "a.mp4", FRAMES)
     copy, other = shutil.copy(video, tmp_path / "b.mp4"), write_video(tmp_path / "c.mp4", FRAMES[::-1])

@@ -12,11 +12,11 @@ from av.video.reformatter import VideoReformatter
 
 from resight.detector.frame import Frame
 from resight.errors import InputError
-from resight.pictures import Picture, decode_picture, resize
+from resight.pictures import MAX_FRAME_PIXELS, Picture, decode_picture, is_pixel_aspect, resize
 from resight.v1.topics_pb2 import Codec, FrameChunk, Packet
 from resight.wire import PICTURE_CODEC
 
-_MAX_PIXEL_ASPECT = 8
+_CONVERTIBLE_COLOURS = {0, 1, 2, 3, 4, 5, 6, 7, 9}  # the AVColorSpace values that swscale accepts
 
 
 class Decoder:
@@ -98,19 +98,37 @@ class Decoder:
                 self._packet_times.popleft()
             return
         for frame in decoded:
-            time_ns = self._packet_times.popleft() if self._packet_times else frame.pts
+            time_ns = self._time_of(frame)
             if time_ns is not None:
                 self._number += 1
                 self._decoded_any = True
                 self.damaged += frame.is_corrupt
-                height, width = frame.height, max(1, round(frame.width * (codec.pixel_aspect or 1)))
+                height, width = frame.height, max(1, round(frame.width * self._pixel_aspect(frame)))
                 shape = (width, height) if codec.quarter_turns % 2 else (height, width)
                 yield Frame(self._number, time_ns, shape, partial(_render, frame, codec, self._scalers))
+
+    def _time_of(self, frame: VideoFrame) -> int | None:
+        times = self._packet_times
+        # A keyframe is never reordered, so earlier times belong to packets that gave no frame.
+        # Interlaced video is left alone: it may have a packet for each field.
+        if frame.key_frame and frame.pts in times and not frame.interlaced_frame:
+            while times[0] != frame.pts:
+                times.popleft()
+        return times.popleft() if times else frame.pts
+
+    def _pixel_aspect(self, frame: VideoFrame) -> float:
+        """The container's holds for the first frame size. After a change, only the codec knows."""
+        assert self._context is not None
+        assert self._codec is not None
+        aspect = self._codec.pixel_aspect
+        if self._codec.width and (frame.width, frame.height) != (self._codec.width, self._codec.height):
+            aspect = float(self._context.sample_aspect_ratio or aspect)
+        return aspect if is_pixel_aspect(aspect) else 1
 
 
 def _open(codec: Codec) -> VideoCodecContext | None:
     """None if FFmpeg has no such video decoder, or refuses its parameters."""
-    if codec.pixel_aspect and not 1 / _MAX_PIXEL_ASPECT <= codec.pixel_aspect <= _MAX_PIXEL_ASPECT:
+    if codec.pixel_aspect and not is_pixel_aspect(codec.pixel_aspect):
         return None
     try:
         context = av.CodecContext.create(codec.name, "r")
@@ -124,6 +142,7 @@ def _open(codec: Codec) -> VideoCodecContext | None:
         if codec.tag:
             context.codec_tag = codec.tag
         context.thread_count = 1  # the models need the cores, and each thread would delay a frame
+        context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}  # the size may change mid-stream
         context.open()
     except ValueError, OverflowError, av.FFmpegError:
         return None
@@ -134,6 +153,8 @@ def _render(
     frame: VideoFrame, codec: Codec, scalers: dict[str, VideoReformatter], shape: tuple[int, int], form: str
 ) -> Picture:
     height, width = shape[::-1] if codec.quarter_turns % 2 else shape
+    if frame.colorspace not in _CONVERTIBLE_COLOURS:  # cameras mislabel it; none records in the others
+        frame.colorspace = 2  # unspecified
     scaled = scalers[form].reformat(frame, width, height, form, interpolation="AREA", threads=1)
     return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), codec.quarter_turns), np.uint8)
 

@@ -21,10 +21,12 @@ class Reader(Protocol):
     files: list[Path]  # all that is read, in order
     codec: Codec
     created: datetime | None  # if the content says
+    video_streams: int  # only the largest is read
     has_timestamps: bool
     declared_fps: float | None
     expected_frames: int | None
     damaged: int  # known once `packets` has ended
+    lost: list[str]  # likewise: the stretches that are missing, such as "2.0 s at 1:05"
 
     def packets(self, fps: float) -> Iterator[Compressed]:
         """In decoding order. `fps` times the frames that have no timestamp."""

@@ -23,10 +23,12 @@ from resight.wire import FORMAT_VERSION
 log = logging.getLogger(__name__)
 
 _FRAMES_BESIDE_A_VIDEO = 10  # fewer are snapshots
+_LOSSES_TOLD = 10
 _VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob"),
     *(".wmv", ".asf", ".flv", ".3gp", ".ogv", ".mxf", ".dav", ".h264", ".264", ".h265", ".265", ".hevc"),
-    *(".mjpeg", ".mjpg"),
+    *(".mjpeg", ".mjpg", ".m2t", ".m2v", ".mpe", ".ps", ".mod", ".tod", ".dv", ".3g2", ".f4v", ".qt"),
+    *(".divx", ".avc", ".y4m", ".ivf"),
 }
 
 
@@ -73,6 +75,8 @@ class Recording:
         self._reader: Reader = FolderReader(path) if path.is_dir() else VideoReader(path)
         self.expected_frames = self._reader.expected_frames
         self.assumptions: list[str] = []
+        if (streams := self._reader.video_streams) > 1:
+            self.assumptions.append(f"it holds {streams} video streams, and only the largest is indexed")
         choices = {"start": start.isoformat()} if start else {}
         if fps and not self._reader.has_timestamps:
             choices["fps"] = repr(float(fps))
@@ -91,6 +95,9 @@ class Recording:
         event = partial(FrameEvent, format_version=FORMAT_VERSION, source=self.source)
         for chunk in chunks_of(self._packets(), self._reader.codec, self.source.start_time_ns):
             yield event(chunk=chunk)
+        if lost := self._reader.lost:
+            more = f", and {len(lost) - _LOSSES_TOLD:,} more" if len(lost) > _LOSSES_TOLD else ""
+            log.warning("%s has lost %s%s.", self.source.name, ", ".join(lost[:_LOSSES_TOLD]), more)
         yield event(end=SourceEnd(damaged=self._reader.damaged))
 
     def _packets(self) -> Iterator[Compressed]:
