@@ -5,16 +5,16 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from resight.backend import Backend
 from resight.errors import InputError, OutageError
 from resight.names import check_name
-from resight.pictures import read_picture_file
+from resight.pictures import picture_of, read_picture_file
 from resight.results import (
     Camera,
     Indexed,
@@ -32,8 +32,10 @@ from resight.vocabulary import DEFAULT_TOP, MAX_CROPS, MAX_PICTURE_BYTES, MAX_TO
 from resight.wire import pack_kind, unpack_kind
 
 PathLike = str | os.PathLike[str]
-PictureLike = PathLike | bytes | Image.Image | NDArray[np.uint8]  # an array is H×W×3 RGB
+PictureLike = PathLike | bytes | BinaryIO | Image.Image | NDArray[np.uint8]  # an array is H×W×3 RGB
 Moment = date | str  # a datetime is a date too
+
+_LOSSLESS_PIXELS = 4_000_000  # a larger picture travels as JPEG, to stay within the limit on bytes
 
 
 class Resight:
@@ -164,7 +166,7 @@ class Resight:
 
     def embed(self, crops: Iterable[PictureLike], *, kind: Kind = "person") -> NDArray[np.float32]:
         """A unit vector for each crop, in the gallery's space for that kind: N×D."""
-        if isinstance(crops, str | bytes):
+        if isinstance(crops, str | bytes | os.PathLike | Image.Image | io.IOBase):
             raise InputError("`embed` takes a list of pictures; put the one picture in a list.")
         vectors, spaces = [], set()
         for batch in _batches(map(_encoded, crops)):
@@ -241,18 +243,39 @@ def _encoded(picture: PictureLike) -> bytes:
             raise InputError(f"An array must be H×W×3 RGB uint8, not {picture.shape} {picture.dtype}.")
         picture = Image.fromarray(picture)
     if isinstance(picture, Image.Image):
-        stream = io.BytesIO()
-        ImageOps.exif_transpose(picture).save(
-            stream, "TIFF"
-        )  # holds any mode, and spends no time compressing
+        if not (picture.width and picture.height):
+            raise InputError(f"The picture is empty: {picture.width}×{picture.height} pixels.")
+        image, stream = Image.fromarray(picture_of(picture)), io.BytesIO()
+        if image.width * image.height <= _LOSSLESS_PIXELS:
+            image.save(stream, "PNG", compress_level=1)
+        else:
+            image.save(stream, "JPEG", quality=95, subsampling="4:4:4")
         picture = stream.getvalue()
+    elif isinstance(picture, io.TextIOBase):
+        raise InputError("A picture's file must be opened in binary mode, 'rb'.")
+    elif hasattr(picture, "read"):  # temporary files and uploads are wrappers, of no common class
+        picture = _rest_of(picture)
     if not isinstance(picture, bytes):
         raise InputError(
-            f"A picture is a path, bytes, a Pillow image or an array, not {type(picture).__name__}."
+            "A picture is a path, bytes, an open file, a Pillow image or an array, "
+            f"not {type(picture).__name__}."
         )
     if len(picture) > MAX_PICTURE_BYTES:
         raise InputError(f"The picture is too large; the limit is {MAX_PICTURE_BYTES >> 20} MiB.")
     return picture
+
+
+def _rest_of(file: io.Reader[bytes]) -> bytes:
+    """Stops just past the limit. A pipe may give less at a time than it is asked for."""
+    data = bytearray()
+    try:
+        while len(data) <= MAX_PICTURE_BYTES and (piece := file.read(1 << 20)):
+            data += piece
+    except (OSError, ValueError) as error:
+        raise InputError(f"The picture's file cannot be read: {error}") from error
+    if not data:
+        raise InputError("The picture's file is empty, or has been read to its end already.")
+    return bytes(data)
 
 
 def _batches(crops: Iterable[bytes]) -> Iterator[list[bytes]]:

@@ -1,15 +1,18 @@
 import logging
-import tempfile
-from itertools import islice
+from collections.abc import Iterator
+from itertools import batched
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from resight.cli.connecting import connect
 from resight.cli.options import Device, Embedder, PrecisionChoice
 from resight.errors import InputError
-from resight.vocabulary import Kind
+from resight.vocabulary import Kind, Precision
+
+if TYPE_CHECKING:
+    from resight.inference.embedding import EmbeddingModel
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ def embed(
 
     from resight.atomic import atomically
     from resight.cli.progress import Meter, counted
-    from resight.pictures import pictures_in
+    from resight.pictures import decode_picture, pictures_in, read_picture_file
 
     paths = pictures_in(folder)
     if not paths:
@@ -42,35 +45,41 @@ def embed(
         raise InputError(f"There is no gallery at {data}.")
     if out.is_dir():
         raise InputError(f"{out} is a folder; --out names a file, such as vectors.npz.")
-    names, vectors, waiting = [], [], iter(paths)
-    with (
-        atomically(out) as draft,
-        tempfile.TemporaryDirectory() as empty,  # a gallery with no embedder of its own
-        connect(
-            data or (None if server else Path(empty)),
-            server,
-            embedder=embedder,
-            device=device,
-            precision=precision,
-        ) as gallery,
-        Meter("pictures") as meter,
-    ):
-        while batch := list(islice(waiting, _AT_ONCE)):
+    names: list[str] = []
+
+    def readable(meter: Meter) -> Iterator[bytes]:
+        for done, path in enumerate(paths):
+            meter.show(folder, done, len(paths))
             try:
-                vectors.append(gallery.embed(batch, kind=kind))
-                names += [path.name for path in batch]
-            except InputError:  # one by one, to learn which is at fault
-                for path in batch:
-                    try:
-                        vectors.append(gallery.embed([path], kind=kind))
-                        names.append(path.name)
-                    except InputError as error:
-                        log.error("%s is left out. %s", path, error)
-            meter.show(folder, len(names), len(paths))
+                file = read_picture_file(path)
+                decode_picture(file)
+            except InputError as error:
+                log.error("%s is left out. %s", path, error)
+            else:
+                names.append(path.name)
+                yield file
         if not names:
             raise InputError(f"No picture in {folder} could be embedded.")
+
+    with atomically(out) as draft, Meter("pictures") as meter:
+        if data or server:
+            with connect(data, server, embedder=embedder, device=device, precision=precision) as gallery:
+                vectors = gallery.embed(readable(meter), kind=kind)  # one call, so one space
+        else:
+            model = _model(embedder, kind, device, precision)
+            batches = batched(readable(meter), _AT_ONCE, strict=False)
+            vectors = np.concatenate([model.embed(map(decode_picture, batch)) for batch in batches])
         with draft.open("wb") as file:
-            np.savez(file, names=np.array(names), vectors=np.concatenate(vectors))
-    print(f"{out}: {counted(len(names), 'vector')} of {vectors[0].shape[1]} values")
+            np.savez(file, names=np.array(names), vectors=vectors)
+    print(f"{out}: {counted(len(names), 'vector')} of {vectors.shape[1]} values")
     if len(names) < len(paths):
         raise typer.Exit(1)
+
+
+def _model(embedder: str | None, kind: Kind, device: str, precision: Precision | None) -> EmbeddingModel:
+    from resight.inference.catalog import find_bundle
+    from resight.inference.models import Models
+    from resight.matcher.spaces import embedder_for
+
+    requested = find_bundle(embedder, "embedder") if embedder else None
+    return Models(device, precision).embedder(embedder_for(kind, requested))
