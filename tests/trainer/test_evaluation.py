@@ -5,8 +5,10 @@ import pytest
 
 from resight.errors import InputError
 from resight.inference.embedding import unit
+from resight.pictures import encode_jpeg
 from trainer.datasets.labelled import Crop, Retrieval
 from trainer.datasets.scenes import Person, Query, Scene, Search
+from trainer.evaluation.no_match import calibrate, camera_scores
 from trainer.evaluation.person_search import Found, detection_ap, score_search, with_context
 from trainer.evaluation.reranking import reranked
 from trainer.evaluation.retrieval import score, score_rows
@@ -118,3 +120,18 @@ def test_context_never_lowers_a_similarity_and_needs_company(seed):
     assert np.array_equal(
         np.concatenate(with_context(before, frames, company[:1], 9)), np.concatenate(before)
     )
+
+
+def test_a_calibrated_threshold_holds_for_other_people_in_a_larger_gallery():
+    random = np.random.default_rng(0)
+
+    def embed(pictures):
+        return unit(random.normal(size=(len(pictures), 64)) + 0.3)
+
+    picture = encode_jpeg(np.zeros((4, 4, 3), np.uint8), longest_side=4)
+    crops = [Crop(Path("crop"), str(n // 2), n % 2, jpeg=picture) for n in range(400)]
+    strangers, threshold = calibrate(embed, crops)
+    assert strangers.deviation == pytest.approx(0.125, abs=0.01)
+    rows = embed(range(400)) @ embed(range(1000)).T
+    nearest = np.array([camera_scores(row, np.arange(1000) % 2, strangers).max() for row in rows])
+    assert np.mean(nearest >= threshold) <= 0.05 < np.mean(nearest >= threshold - 0.07)

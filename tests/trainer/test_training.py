@@ -155,3 +155,14 @@ def test_float16_survives_an_overflow_in_its_first_step(optimiser, market, monke
 def test_a_loss_that_the_model_lacks_is_an_error(market, tmp_path):
     with pytest.raises(InputError, match="no alignment loss"):
         loop.train(tiny_recipe("dinov2", "losses.alignment=1"), [load_dataset(market)], tmp_path, CPU)
+
+
+def test_a_trained_model_meets_classifiers_that_already_know_each_identity(market, tmp_path):
+    datasets = [load_dataset(market)]
+    model = loop.train(tiny_recipe("dinov2", "schedule.epochs=12"), datasets, tmp_path, CPU)
+    recipe = tiny_recipe("dinov2", "losses.cosine_margin=1", "schedule.learning_rate=0")
+    losses = []
+    for trained in False, True:
+        batches, stepper = loop.prepare(model, recipe, datasets, CPU, trained=trained)
+        losses.append(stepper.take(batches[0], 0)["cosine_margin"])
+    assert losses[1] < 0.8 * losses[0]
