@@ -53,6 +53,7 @@ def identity_of(track: Floats, labels: Floats) -> float | None:
 class Firsts(NamedTuple):
     queries: int
     same_person: int
+    likely: int  # of those
     same_track: int
 
 
@@ -69,14 +70,15 @@ def search_by_middles(gallery: resight.Resight, footage: Footage) -> Firsts:
     answers = []
     for number, frame in enumerate(footage.frames(), 1):
         for row in (row for row in middles if row[0] == number):
-            best = gallery.search(frame, box=row[2:].tolist(), top=1).matches
+            best = gallery.search(frame, box=row[2:].tolist(), top=1, all=True).matches
             if best and (found := identities.get(best[0].sighting_id)) is not None:
-                answers.append((row[1], found))
+                answers.append((row[1], found, best[0].likely))
     person = footage.returning.get
     return Firsts(
         len(middles),
-        sum(person(asked, asked) == person(found, found) for asked, found in answers),
-        sum(asked == found for asked, found in answers),
+        sum(person(asked, asked) == person(found, found) for asked, found, _ in answers),
+        sum(likely and person(asked, asked) == person(found, found) for asked, found, likely in answers),
+        sum(asked == found for asked, found, _ in answers),
     )
 
 
@@ -88,11 +90,11 @@ def indexed(footage: Footage) -> Iterator[resight.Resight]:
 
 
 def main() -> None:
-    def report(name: str, scores: dict[str, float], search: str = "|") -> None:
+    def report(name: str, scores: dict[str, float], search: str = "| |") -> None:
         print(f"| {name} | {' | '.join(f'{round(value, 1):g}' for value in scores.values())} | {search} |")
 
-    print("| Footage | IDF1 | HOTA | MOTA | Switches | Same person first | Same track first |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| Footage | IDF1 | HOTA | MOTA | Switches | Same person first | and likely | Same track first |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         crops = [cropped(tud(), Path(scratch, str(moving)), moving=moving) for moving in (False, True)]
         for footage in pets(), tud(), *crops:

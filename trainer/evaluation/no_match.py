@@ -12,6 +12,7 @@ from resight.likeness import (
     COHORT,
     FALSE_MATCH_RATE,
     REFERENCE_SIZE,
+    USUAL_THRESHOLD,
     Strangers,
     moved_threshold,
     without_colour,
@@ -20,6 +21,7 @@ from trainer.datasets.labelled import Crop
 from trainer.evaluation.embedding import Embed, embed_crops
 
 _AIMED_AT = 0.6 * FALSE_MATCH_RATE  # a development part is small, so its own rate is kept lower
+_ENOUGH = 300  # crops; among fewer, there may by chance be no two strangers who look alike
 _FEWEST_IN_CAMERA = 5
 
 
@@ -60,4 +62,4 @@ def calibrate(embed: Embed, crops: Sequence[Crop]) -> tuple[Strangers, float]:
         ]
         thresholds.append(float(np.quantile(nearest, 1 - _AIMED_AT)))
     threshold = moved_threshold(max(thresholds), size=REFERENCE_SIZE, from_size=round(others.sum(1).mean()))
-    return strangers, round(threshold, 3)
+    return strangers, round(threshold if len(crops) >= _ENOUGH else max(threshold, USUAL_THRESHOLD), 3)
