@@ -35,6 +35,8 @@ def dataset_rows(model: EmbeddingModel, dataset: CropSet) -> Iterator[Row]:
         return
     queries, gallery = vectors_of(model, test.queries), vectors_of(model, test.gallery)
     yield dataset.name, figures(score(queries, gallery, test))
+    if dataset.kind not in manifest.strangers:
+        return
     cameras, strangers = [crop.camera for crop in test.gallery], manifest.strangers[dataset.kind]
     rows = (camera_scores(gallery @ query, cameras, strangers) for query in queries)
     yield f"{dataset.name}, by score", figures(score_rows(rows, test))

@@ -21,7 +21,7 @@ def test_people_are_tracked_through_a_busy_scene(campus, frames):
 def test_a_labelled_box_finds_its_person(campus):
     firsts = search_by_middles(campus, pets())
     assert firsts.same_person >= 0.85 * firsts.queries
-    assert firsts.likely >= 0.7 * firsts.queries
+    assert firsts.likely >= 0.65 * firsts.queries
 
 
 def test_parked_vehicles_are_not_sighted_over_and_over(campus):

@@ -5,7 +5,7 @@ from resight.likeness import Strangers, is_grey, moved_threshold, without_colour
 from resight.pictures import decode_picture, encode_jpeg
 from resight.samples import sample_subjects
 
-STRANGERS, THRESHOLD = Strangers(0, 0.1, 0.2), 0.55
+STRANGERS, THRESHOLD = Strangers(0, 0.1, 0.2), 0.6
 
 
 def matches(cosines, *, grey=False):

@@ -22,10 +22,10 @@ LUMA = (0.299, 0.587, 0.114)
 COHORT = 1024  # the most sightings of one camera that show what is ordinary there
 FALSE_MATCH_RATE = 0.05  # of searches for someone who is absent
 REFERENCE_SIZE = 1000  # the number of sightings that a manifest's threshold is for
-USUAL_THRESHOLD = 0.55  # without labelled data; scores count deviations, so embedders differ little in it
+USUAL_THRESHOLD = 0.6  # without labelled data; scores count deviations, so embedders differ little in it
 
 _DEVIATIONS_IN_SCORE = 10
-_GROWTH = 0.55  # deviations by which the nearest stranger gains, when a gallery grows e times
+_GROWTH = 0.8  # deviations by which the nearest stranger gains, when a gallery grows e times
 _SMALLEST_SIZE = 50  # fewer sightings say too little of their camera to earn a lower threshold
 _WIDER_ON_SAMPLES = 1.4  # OSNet's deviation on the package's samples, over that on Market-1501
 _ROUNDS = 3

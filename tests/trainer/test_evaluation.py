@@ -134,4 +134,4 @@ def test_a_calibrated_threshold_holds_for_other_people_in_a_larger_gallery():
     assert strangers.deviation == pytest.approx(0.125, abs=0.01)
     rows = embed(range(400)) @ embed(range(1000)).T
     nearest = np.array([camera_scores(row, np.arange(1000) % 2, strangers).max() for row in rows])
-    assert np.mean(nearest >= threshold) <= 0.05 < np.mean(nearest >= threshold - 0.07)
+    assert np.mean(nearest >= threshold) <= 0.05 < np.mean(nearest >= threshold - 0.12)

@@ -61,5 +61,7 @@ def calibrate(embed: Embed, crops: Sequence[Crop]) -> tuple[Strangers, float]:
             for row, kept in zip(cosines, others, strict=True)
         ]
         thresholds.append(float(np.quantile(nearest, 1 - _AIMED_AT)))
-    threshold = moved_threshold(max(thresholds), size=REFERENCE_SIZE, from_size=round(others.sum(1).mean()))
+    # Crops of one person in one camera are all but the same stranger, and a gallery would hold them once.
+    sightings = len(set(zip(identities, cameras, strict=True)))
+    threshold = moved_threshold(max(thresholds), size=REFERENCE_SIZE, from_size=sightings)
     return strangers, round(threshold if len(crops) >= _ENOUGH else max(threshold, USUAL_THRESHOLD), 3)
