@@ -51,7 +51,7 @@ def test_a_sighting_finds_the_others_and_not_itself(gallery):
 
 
 def test_several_pictures_are_searched_for_by_their_mean(gallery):
-    orange, purple = block((200, 70, 0)), block((200, 0, 70))
+    orange, purple = block((200, 85, 0)), block((200, 0, 85))
     assert frames(gallery.search(orange)) == frames(gallery.search(purple)) == []
     assert frames(gallery.search(orange, purple)) == [1, 101, 201]
 
