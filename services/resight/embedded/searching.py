@@ -58,7 +58,7 @@ class Search:
 
         top, queries = request.top or DEFAULT_TOP, {kind: _mean(each) for kind, each in examples.items()}
         averaged = bool(stored) or len(crops) > 1
-        response = self._ranked(queries, max(top, EXPANDED_BY), averaged=averaged)
+        response = self._ranked(queries, max(top, EXPANDED_BY) if request.rerank else top, averaged=averaged)
         likely = [match.sighting.sighting_id for match in response.matches if match.likely]
         if request.rerank and (found := self._stored(likely[:EXPANDED_BY], required=False)):
             queries = {kind: expanded(examples[kind], found[kind]) for kind in found}
