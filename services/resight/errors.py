@@ -19,6 +19,14 @@ class OutageError(ResightError):
     """A server is away or catching up, so trying again later may work."""
 
 
+class AccessError(ResightError):
+    """The caller may not do this."""
+
+
+class TokenError(AccessError):
+    """The caller gave no token, or one that is not known."""
+
+
 class AmbiguousPictureError(InputError):
     """The query shows several people or vehicles. Search again with the box of one of `subjects`."""
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from resight.backend import Backend
-from resight.errors import IndexingError, InputError, OutageError
+from resight.errors import AccessError, IndexingError, InputError, OutageError
 from resight.ingest.recording import Recording, recordings_at
 from resight.names import check_name
 from resight.results import Indexed, Progress
@@ -87,7 +87,7 @@ def _warn_of_twins(backend: Backend, results: list[Indexed]) -> None:
     if new := {(each.camera, each.path.name) for each in results if each.frames and not each.already_indexed}:
         try:
             held = backend.list_recordings(ListRecordingsRequest()).recordings
-        except OutageError:  # of some other shard; the recordings themselves are safe
+        except OutageError, AccessError:  # some other shard is away, or the token may only send
             return
         for (camera, name, _), count in Counter((r.camera, r.name, r.start.seconds) for r in held).items():
             if count > 1 and (camera, name) in new:

@@ -1,6 +1,16 @@
-"""Everything that Prometheus can scrape."""
+"""Everything that Prometheus can scrape, and the plain port that it shares with probes."""
 
-from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics, start_http_server
+from collections.abc import Callable, Iterable
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from prometheus_client import (
+    Counter,
+    Gauge,
+    Histogram,
+    disable_created_metrics,
+    make_wsgi_app,
+    start_http_server,
+)
 
 from resight.errors import ResightError
 from resight.names import host_and_port
@@ -28,10 +38,22 @@ INCOMPLETE_SEARCHES = Counter(
 )
 
 
-def serve_metrics(address: str | None) -> None:
-    if address:
-        host, port = host_and_port(address)
-        try:
-            start_http_server(port, host.strip("[]"))
-        except OSError as error:
-            raise ResightError(f"Cannot serve metrics on {address}: {error.strerror}.") from error
+def serve_metrics(address: str | None, ready: Callable[[], bool] = lambda: True) -> None:
+    """`/health` says that the process lives, and `/ready` that it takes calls. No path needs a token."""
+    if not address:
+        return
+    host, port = host_and_port(address)
+    try:
+        server, _ = start_http_server(port, host.strip("[]"))
+    except OSError as error:
+        raise ResightError(f"Cannot serve metrics on {address}: {error.strerror}.") from error
+    scrape = make_wsgi_app()
+
+    def answer(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        if request["PATH_INFO"] not in ("/health", "/ready"):
+            return list(scrape(request, respond))
+        status = "200 OK" if request["PATH_INFO"] == "/health" or ready() else "503 Service Unavailable"
+        respond(status, [("Content-Type", "text/plain")])
+        return [status.encode()]
+
+    server.set_app(answer)

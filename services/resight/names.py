@@ -5,6 +5,7 @@ import re
 from resight.errors import InputError
 
 MAX_NAME_LENGTH = 255
+MAX_REASON_LENGTH = 1000
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # surrogates stand for bytes that are no text
 
 
@@ -17,6 +18,12 @@ def check_name(name: str, *, of: str) -> None:
         raise InputError(
             f"{name[:60]!r} cannot name a {of}; use 1 to {MAX_NAME_LENGTH} printable characters."
         )
+
+
+def check_reason(reason: str) -> str:
+    if len(reason) > MAX_REASON_LENGTH or _UNPRINTABLE.search(re.sub(r"[\t\r\n]", " ", reason)):
+        raise InputError(f"A reason is up to {MAX_REASON_LENGTH} printable characters and line breaks.")
+    return reason
 
 
 def host_and_port(address: str) -> tuple[str, int]:

@@ -10,6 +10,9 @@ Precision = Literal["int8", "bf16", "fp16", "fp32"]
 Role = Literal["ingest", "detector", "embedder", "matcher"]
 PORTS: dict[Role, int] = {"matcher": 50051, "ingest": 50052, "detector": 50053, "embedder": 50054}
 
+TokenRole = Literal["viewer", "operator", "ingest", "admin"]
+TOKEN_ROLES: tuple[TokenRole, ...] = get_args(TokenRole)
+
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TOP = 10

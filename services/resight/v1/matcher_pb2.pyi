@@ -23,7 +23,7 @@ class Filter(_message.Message):
     def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., cameras: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class SearchRequest(_message.Message):
-    __slots__ = ("picture", "box", "crop", "filter", "top", "all", "with_thumbnails", "more_pictures", "sighting_ids", "rerank")
+    __slots__ = ("picture", "box", "crop", "filter", "top", "all", "with_thumbnails", "more_pictures", "sighting_ids", "rerank", "reason")
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
     CROP_FIELD_NUMBER: _ClassVar[int]
@@ -34,6 +34,7 @@ class SearchRequest(_message.Message):
     MORE_PICTURES_FIELD_NUMBER: _ClassVar[int]
     SIGHTING_IDS_FIELD_NUMBER: _ClassVar[int]
     RERANK_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     picture: bytes
     box: _types_pb2.Box
     crop: bool
@@ -44,7 +45,8 @@ class SearchRequest(_message.Message):
     more_pictures: _containers.RepeatedScalarFieldContainer[bytes]
     sighting_ids: _containers.RepeatedScalarFieldContainer[str]
     rerank: bool
-    def __init__(self, picture: _Optional[bytes] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop: _Optional[bool] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., top: _Optional[int] = ..., all: _Optional[bool] = ..., with_thumbnails: _Optional[bool] = ..., more_pictures: _Optional[_Iterable[bytes]] = ..., sighting_ids: _Optional[_Iterable[str]] = ..., rerank: _Optional[bool] = ...) -> None: ...
+    reason: str
+    def __init__(self, picture: _Optional[bytes] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop: _Optional[bool] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., top: _Optional[int] = ..., all: _Optional[bool] = ..., with_thumbnails: _Optional[bool] = ..., more_pictures: _Optional[_Iterable[bytes]] = ..., sighting_ids: _Optional[_Iterable[str]] = ..., rerank: _Optional[bool] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class SearchResponse(_message.Message):
     __slots__ = ("matches", "subject", "incomplete", "searched")
@@ -105,12 +107,14 @@ class SightingRecord(_message.Message):
     def __init__(self, sighting_id: _Optional[str] = ..., camera: _Optional[str] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., first_seen: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_seen: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frame: _Optional[int] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., offset_seconds: _Optional[float] = ..., first_frame: _Optional[int] = ..., last_frame: _Optional[int] = ..., recording: _Optional[str] = ..., recording_id: _Optional[str] = ..., thumbnail_jpeg: _Optional[bytes] = ..., path: _Optional[_Iterable[_Union[_types_pb2.PathPoint, _Mapping]]] = ...) -> None: ...
 
 class ListSightingsRequest(_message.Message):
-    __slots__ = ("filter", "with_paths")
+    __slots__ = ("filter", "with_paths", "reason")
     FILTER_FIELD_NUMBER: _ClassVar[int]
     WITH_PATHS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     filter: Filter
     with_paths: bool
-    def __init__(self, filter: _Optional[_Union[Filter, _Mapping]] = ..., with_paths: _Optional[bool] = ...) -> None: ...
+    reason: str
+    def __init__(self, filter: _Optional[_Union[Filter, _Mapping]] = ..., with_paths: _Optional[bool] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class ListSightingsResponse(_message.Message):
     __slots__ = ("sighting",)
