@@ -14,9 +14,7 @@ from resight.inference.bundle import GRAPH, INT8_GRAPH, Bundle, Manifest, Prepro
 from resight.inference.detection import input_size
 from resight.pictures import Picture, resize
 from resight.samples import sample_frames
-from resight.vocabulary import Kind
 
-_THRESHOLDS: dict[Kind, float] = {"person": 0.9, "vehicle": 0.75}
 _PREPROCESSING = Preprocessing(576, 768, keep_aspect=True)
 _TEST_EVERY = 4  # these sample frames check engines; the others calibrate int8
 
@@ -31,23 +29,15 @@ def export_detector(name: str, folder: Path) -> None:
     halves = [half for picture in pictures[~tested] for half in np.split(picture, 2)]
     quarters = [quarter for half in halves for quarter in np.split(half, 2, axis=1)]
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        classes = pool.submit(_write_graph, name, folder, pictures[tested]).result()
+        manifest = pool.submit(_write_graph, name, folder, pictures[tested]).result()
         pool.submit(_write_int8_graph, folder, quarters).result()
-    manifest = Manifest(
-        task="detector",
-        name=Path(name).resolve().name if Path(name).is_dir() else name,
-        licence="that of the model it was exported from",
-        preprocessing=_PREPROCESSING,
-        thresholds={kind: _THRESHOLDS[kind] for kind in classes},
-        classes=classes,
-    )
     Bundle.seal(folder, manifest)
 
 
-def _write_graph(name: str, folder: Path, pictures: Picture) -> dict[Kind, list[str]]:
+def _write_graph(name: str, folder: Path, pictures: Picture) -> Manifest:
     from trainer.export.hugging_face import write_graph
 
-    return write_graph(name, folder, pictures)
+    return write_graph(name, folder, pictures, _PREPROCESSING)
 
 
 def _write_int8_graph(folder: Path, pictures: Sequence[Picture]) -> None:

@@ -2,53 +2,71 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 import transformers
-from torch import Tensor, nn
+from msgspec.structs import replace
 
+from resight.boxes import overlaps
 from resight.errors import InputError, ResightError
-from resight.inference.bundle import GRAPH
-from resight.pictures import Picture
+from resight.inference.agreement import disagreement
+from resight.inference.bundle import GRAPH, Arrays, Manifest, Preprocessing
+from resight.pictures import Picture, resize
+from resight.samples import sample_subjects
 from resight.vocabulary import Kind
+from trainer.export.detr import KindDetector
 from trainer.export.tracing import trace, write_test_vectors
 from trainer.models.normalise import Normalise
 
-_CLASSES: dict[Kind, set[str]] = {
-    "person": {"person", "pedestrian"},
-    "vehicle": {"car", "van", "bus", "truck", "motorcycle", "motorbike"},
-}
 _OUTPUTS = ("scores", "boxes")
+_THRESHOLDS: dict[Kind, float] = {"person": 0.9, "vehicle": 0.75}
+_FEWEST_LAYERS = 3
+_REGION = (96, 160)
 
 
-class KindDetector(nn.Module):
-    """Sums the probabilities of a kind's classes: a van is a vehicle even when torn between car and truck."""
-
-    membership: Tensor
-
-    def __init__(self, model: transformers.PreTrainedModel, normalise: Normalise) -> None:
-        super().__init__()
-        self.normalise = normalise
-        self.model = model
-        labels = [str(label).lower() for _, label in sorted((model.config.id2label or {}).items())]
-        known = {kind: sorted(names.intersection(labels)) for kind, names in _CLASSES.items()}
-        self.classes = {kind: names for kind, names in known.items() if names}
-        rows = [[label in names for names in self.classes.values()] for label in [*labels, "no object"]]
-        self.register_buffer("membership", torch.tensor(rows, dtype=torch.float32))
-
-    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        output = self.model(pixel_values=self.normalise(pictures))
-        centres, sizes = output.pred_boxes.chunk(2, -1)
-        scores = (output.logits.softmax(-1)[..., None] * self.membership).sum(-2)
-        return scores, torch.cat([centres - sizes / 2, centres + sizes / 2], -1)
-
-
-def write_graph(name: str, folder: Path, pictures: Picture) -> dict[Kind, list[str]]:
-    """Writes the float32 graph and its test vectors. Returns what the model calls each kind."""
+def write_graph(name: str, folder: Path, pictures: Picture, preprocessing: Preprocessing) -> Manifest:
+    """Writes the float32 graph and its test vectors."""
     model = _load(name)
+    manifest = Manifest(
+        task="detector",
+        name=Path(name).resolve().name if Path(name).is_dir() else name,
+        licence="that of the model it was exported from",
+        preprocessing=preprocessing,
+        thresholds={kind: _THRESHOLDS[kind] for kind in model.classes},
+        classes=model.classes,
+    )
+    _shorten(model, manifest, pictures)
     write_test_vectors(folder, model, pictures, _OUTPUTS)
     onnx.save(trace(model, pictures, _OUTPUTS, any_size=True, optimise=True), folder / GRAPH)
-    return model.classes
+    return replace(manifest, takes_regions=_takes_regions(model, manifest))
+
+
+@torch.inference_mode()
+def _run(model: KindDetector, pictures: Picture) -> Arrays:
+    results = zip(*(model(torch.from_numpy(picture[None])) for picture in pictures), strict=True)
+    return {name: torch.cat(parts).numpy() for name, parts in zip(_OUTPUTS, results, strict=True)}
+
+
+def _shorten(model: KindDetector, manifest: Manifest, pictures: Picture) -> None:
+    """Keeps few decoder layers if they give the same boxes, as they do when each had a loss in training."""
+    whole, expected = model.depth, _run(model, pictures)
+    model.depth = min(whole, _FEWEST_LAYERS)
+    telling = (expected["scores"] >= [*manifest.thresholds.values()]).any()
+    if not telling or disagreement(manifest, expected, _run(model, pictures)):
+        model.depth = whole
+
+
+def _takes_regions(model: KindDetector, manifest: Manifest) -> bool:
+    """Whether it finds most of the sample subjects in very small pictures."""
+    kind, threshold = next(iter(manifest.thresholds.items()))
+    subjects = sample_subjects(kind)
+    outputs = _run(model, np.stack([resize(s.frame, height=_REGION[0], width=_REGION[1]) for s in subjects]))
+    found = [
+        overlaps(each.box[None] / np.tile(each.frame.shape[1::-1], 2), boxes[scores[:, 0] >= threshold])
+        for each, scores, boxes in zip(subjects, outputs["scores"], outputs["boxes"], strict=True)
+    ]
+    return bool(np.mean([overlap.max(initial=0) >= 0.5 for overlap in found]) > 2 / 3)
 
 
 def _load(name: str) -> KindDetector:
@@ -58,6 +76,8 @@ def _load(name: str) -> KindDetector:
         config = transformers.AutoConfig.from_pretrained(name)
         if config.model_type != "detr":
             raise InputError(f"{name} is a {config.model_type} model; only DETR detectors can be exported.")
+        if config.position_embedding_type != "sine":
+            raise InputError(f"{name} has learned positions; only a DETR with sine ones can be exported.")
         processor = transformers.AutoImageProcessor.from_pretrained(name)
         model = transformers.AutoModelForObjectDetection.from_pretrained(name, attn_implementation="eager")
     except OSError as error:

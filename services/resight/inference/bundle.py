@@ -52,10 +52,12 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
     licence: str
     preprocessing: Preprocessing
     fixed_batch: int | None = None  # if the graph takes only so many pictures, and no fewer
+    takes_regions: bool = False  # a detector that works as well on a small mosaic of parts of a frame
     # A detector's score that starts a track, or an embedder's that is a match among 1,000 sightings.
     thresholds: dict[Kind, float]
     strangers: dict[Kind, Strangers] = {}  # without them, a score is a plain cosine
     classes: dict[Kind, list[str]] = {}  # what a detector was trained to call each kind
+    teacher: str = ""  # of a light detector: the heavy one's Hugging Face name or absolute folder
     architecture: dict[str, Any] = {}  # how the trainer rebuilds the model
     fingerprint: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]*$")] = ""  # it names files
     graphs: dict[str, str] = {}  # file name → SHA-256

@@ -9,10 +9,11 @@ import sys
 from pathlib import Path
 
 from resight.errors import InputError, ResightError
-from resight.inference.bundle import FORMAT_VERSION, MANIFEST, Bundle, Task
+from resight.inference.bundle import MANIFEST, Bundle, Task
 from resight.inference.cache import cache_folder
 
 SHIPPED_EMBEDDER = Path(__file__).parents[1] / "models" / "embedder"
+_EXPORT_VERSION = 2  # rises when the trainer makes a better bundle of the same model
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def bundle_folder(model: str | Path, task: Task) -> Path:
         name = str(model).replace("/", "--")
     else:
         raise InputError(f"The {task} {model} is neither a folder nor a Hugging Face name (owner/model).")
-    return cache_folder() / "bundles" / f"{task}-{FORMAT_VERSION}-{name}"
+    return cache_folder() / "bundles" / f"{task}-{_EXPORT_VERSION}-{name}"
 
 
 def _export(model: str, task: Task, folder: Path) -> None:
