@@ -30,7 +30,7 @@ def export_detector(name: str, folder: Path) -> None:
     quarters = [quarter for half in halves for quarter in np.split(half, 2, axis=1)]
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         manifest = pool.submit(_write_graph, name, folder, pictures[tested]).result()
-        pool.submit(_write_int8_graph, folder, quarters).result()
+        pool.submit(write_int8_graph, folder, quarters).result()
     Bundle.seal(folder, manifest)
 
 
@@ -40,7 +40,7 @@ def _write_graph(name: str, folder: Path, pictures: Picture) -> Manifest:
     return write_graph(name, folder, pictures, _PREPROCESSING)
 
 
-def _write_int8_graph(folder: Path, pictures: Sequence[Picture]) -> None:
+def write_int8_graph(folder: Path, pictures: Sequence[Picture]) -> None:
     """Quantises what precedes the last convolution. The transformer after it stays in floating point."""
     sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # or NNCF loads it, at 600 MB, for nothing
     import nncf
