@@ -21,6 +21,7 @@ from resight.pictures import read_picture
 from tests.cameras import PASSWORD, publishing, replaying, rtsp_server
 from tests.cluster.chaos import survive
 from tests.scenes import FIRST_PERSON, HALL_START, RED, block, draw, write_passers, write_video
+from tests.serving import new_token
 from tests.small_models import write_small_models
 from tests.waiting import eventually
 
@@ -45,8 +46,8 @@ class Bench(ExitStack):
         places = {"kafka": self.kafka.address, "redis": self.redis.address}
         return self.enter_context(Cluster(self.folder, **places, **settings)).start(*names)
 
-    def client(self, service: servers.Process) -> resight.Resight:
-        return self.enter_context(resight.Client(service.address))
+    def client(self, cluster: Cluster, name: str) -> resight.Resight:
+        return self.enter_context(cluster.client(name))
 
     def rtsp(self) -> str:
         return self.enter_context(rtsp_server(self.folder)).wait_until_open().address
@@ -60,7 +61,7 @@ def chaos(bench: Bench, count: int) -> None:
     video, alone = write_passers(bench.folder / "a.mp4", 50), resight.open(bench.folder / "alone", **models)
     for number in range(1, count + 1):
         name = chance.choice([*victims, "detector"])
-        with resight.Client(cluster["embedder" if name == "ingest" else "ingest"].address) as client:
+        with cluster.client("embedder" if name == "ingest" else "ingest") as client:
             in_time = survive(victims[name], chance.uniform(0, 0.6), client, alone, video, f"round {number}")
         print(
             f"{number}: the same sightings; {name} died {'during' if in_time else 'after'} the upload",
@@ -81,9 +82,13 @@ def cost(bench: Bench, count: int) -> None:
     ]
     one = bench.enter_context(servers.Process(command, bench.folder / "serve.log", port)).wait_until_open()
     totals, held = [], []
-    for label, processes in ("One process", {"serve": one}), ("Cluster", cluster.services):
+    alone = bench.enter_context(resight.Client(one.address, token=new_token(bench.folder / "g")))
+    for label, processes, client in (
+        ("One process", {"serve": one}, alone),
+        ("Cluster", cluster.services, bench.client(cluster, "ingest")),
+    ):
         before = {name: cpu_seconds(process) for name, process in processes.items()}
-        began, client = time.monotonic(), bench.client(next(iter(processes.values())))
+        began = time.monotonic()
         client.index(pets().path, fps=7, start=HALL_START)
         spent = {name: round(cpu_seconds(process) - before[name], 1) for name, process in processes.items()}
         totals.append(sum(spent.values()))
@@ -108,7 +113,7 @@ def ingest(bench: Bench, count: int) -> None:
         bench.rtsp(),
     )
     bench.enter_context(replaying(video, f"rtsp://{rtsp}/a"))
-    client, watched = bench.client(cluster["ingest"]), {"ingest": cluster["ingest"], "kafka": bench.kafka}
+    client, watched = bench.client(cluster, "ingest"), {"ingest": cluster["ingest"], "kafka": bench.kafka}
     for number in range(count):
         client.add_camera(str(number), f"rtsp://admin:{PASSWORD}@{rtsp}/a")
     eventually(lambda: all(camera.healthy for camera in client.cameras()))
@@ -141,7 +146,7 @@ def latency(bench: Bench, count: int, *, small: bool) -> None:
         if small
         else (np.full_like(person, 128), person, *FIRST_PERSON)
     )
-    client, scene, waits = bench.client(cluster["matcher"]), [empty], []
+    client, scene, waits = bench.client(cluster, "matcher"), [empty], []
     bench.enter_context(publishing(f"rtsp://{rtsp}/a", lambda: scene[0]))
     client.add_camera("gate", f"rtsp://admin:{PASSWORD}@{rtsp}/a")
     eventually(lambda: client.cameras()[0].healthy)

@@ -4,7 +4,6 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,8 +14,7 @@ import resight
 from benchmarks.footage import pets
 from benchmarks.process import run_resight
 from resight.boxes import cut, from_xywh
-from resight.embedded.backend import EmbeddedBackend
-from resight.rpc.server import serving
+from tests.serving import new_token, server_of
 
 _RUNS = 7
 _CROPS = 256
@@ -65,16 +63,17 @@ def main() -> None:
         }
         print("| Feature | Command | Command with `--server` | Python | gRPC |\n|---|--:|--:|--:|--:|")
         print(f"| `--help` | {median_text(partial(run_resight, '--help'))} | | | |")
+        token = new_token(data, "operator")
         with (
-            closing(EmbeddedBackend(data)) as backend,
-            serving(backend, "127.0.0.1:0") as address,
-            resight.Client(address) as client,
+            resight.open(data) as gallery,
+            server_of(data) as address,
+            resight.Client(address, token=token) as client,
         ):
             for title, (arguments, call) in features.items():
                 ways: list[Callable[[], object]] = [
                     partial(run_resight, *arguments, "--data", data),
-                    partial(run_resight, *arguments, "--server", address),
-                    partial(call, resight.Resight(backend)),
+                    partial(run_resight, *arguments, "--server", address, RESIGHT_TOKEN=token),
+                    partial(call, gallery),
                     partial(call, client),
                 ]
                 print(f"| {title} | {' | '.join(map(median_text, ways))} |", flush=True)

@@ -8,6 +8,7 @@ x-service: &service
     RESIGHT_KAFKA: kafka:9092
     RESIGHT_REDIS: redis:6379
     RESIGHT_LISTEN: 0.0.0.0:50051
+    RESIGHT_ALLOW_PLAINTEXT: "true"  # its network does not leave the machine
     RESIGHT_METRICS: 0.0.0.0:9464
   read_only: true
   cap_drop: [ALL]

@@ -42,7 +42,17 @@ def forbid_required_skips(report):
 @pytest.fixture(scope="session", autouse=True)
 def no_settings_of_the_user():
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("DATA", "SERVER", "DETECTOR", "EMBEDDER", "DEVICE", "PRECISION", "LISTEN"):
+        for name in (
+            "DATA",
+            "SERVER",
+            "DETECTOR",
+            "EMBEDDER",
+            "DEVICE",
+            "PRECISION",
+            "LISTEN",
+            "TOKEN",
+            "REDIS",
+        ):
             patch.delenv(f"RESIGHT_{name}", raising=False)
         yield
 
@@ -58,6 +68,17 @@ def footage():
 @pytest.fixture(scope="session")
 def tool():
     return lambda name: shutil.which(name) or pytest.skip(f"tools: put {name} on PATH; conda-forge has it")
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory, tool):
+    folder = tmp_path_factory.mktemp("tls")
+    request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext"
+    command = [tool("openssl"), *request.split(), "subjectAltName=IP:127.0.0.1,DNS:resight"]
+    command += ["-keyout", "key.pem", "-out", "ca.pem"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "ca.pem").read_text())
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """`resight.open` and `resight.Client` with the real models: each test runs through both."""
 
 import shutil
-from contextlib import closing, contextmanager
 from datetime import timedelta
 
 import numpy as np
@@ -10,20 +9,9 @@ from PIL import Image
 
 import resight
 from resight.boxes import cut, from_xywh, overlaps
-from resight.embedded.backend import EmbeddedBackend
 from resight.pictures import read_picture
-from resight.rpc.server import serving
 from tests.scenes import CAR, FIRST_PERSON, HALL_START, ROAD_START, SECOND_PERSON
-
-
-@contextmanager
-def served(folder):
-    with (
-        closing(EmbeddedBackend(folder)) as backend,
-        serving(backend, "127.0.0.1:0") as address,
-        resight.Client(address) as client,
-    ):
-        yield client
+from tests.serving import served
 
 
 @pytest.fixture(scope="module", params=[resight.open, served], ids=["open", "Client"])

@@ -1,6 +1,7 @@
 """Starts Kafka, Redis and the four services, runs the demo through them, and serves until interrupted."""
 
 import argparse
+import os
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from deploy.local import servers
 from deploy.local.services import ROLES, Cluster
+from resight.errors import ResightError
 from resight.vocabulary import PORTS
 
 
@@ -29,19 +31,26 @@ def main() -> None:
         servers.redis(folder / "redis") as redis,
         Cluster(folder, kafka=kafka.address, redis=redis.address, partitions=4) as cluster,
     ):
-        for service in [kafka, redis, *(cluster.add(role, PORTS[role]) for role in ROLES)]:
+        for service in redis, kafka:
+            service.wait_until_open()
+        environment = os.environ | {"RESIGHT_TOKEN": cluster.token}  # so the matcher shows none of its own
+        for service in [cluster.add(role, PORTS[role]) for role in ROLES]:
             service.wait_until_open()
         server = cluster["matcher"].address
         for arguments in (
             ("index", demo / "pets.avi", "--fps", "7"),
             ("search", demo / "query.jpg", "--top", "5", "--all", "--sheet", demo / "matches.jpg"),
         ):
-            subprocess.run([sys.executable, "-m", "resight", *arguments, "--server", server], check=True)
+            command = [sys.executable, "-m", "resight", *arguments, "--server", server]
+            subprocess.run(command, env=environment, check=True)
         variables = f"RESIGHT_KAFKA={kafka.address} RESIGHT_REDIS={redis.address}"
-        print(f"The cluster answers at --server {server}, on {variables}. Ctrl-C stops it.", flush=True)
+        print(f"The cluster answers at --server {server}, on {variables}.")
+        print(f"Until Ctrl-C stops it, use RESIGHT_TOKEN={cluster.token}", flush=True)
         try:
             signal.pause()
         finally:
+            with suppress(ResightError):  # its user may have revoked it
+                cluster.access().revoke_token(cluster.token)
             for service in [*cluster.services.values(), kafka, redis]:
                 service.stop()
 

@@ -3,12 +3,17 @@
 import os
 import sys
 import urllib.request
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
+import resight
 from deploy.local.servers import Process, free_port
+from resight.access.gate import Caller, Gate
+from resight.cluster.settings import Settings
 
 ROLES = ("ingest", "detector", "embedder", "matcher")
 
@@ -45,10 +50,23 @@ class Cluster:
             service.wait_until_open()
         return self
 
-    def scrape(self, name: str) -> str:
+    def access(self) -> resight.Resight:
+        """Its tokens and audit trail, straight from Redis."""
+        gate = Gate.over(None, msgspec.convert(self.variables, Settings, strict=False).store())
+        return resight.Resight(gate.backend_for(Caller.local()))
+
+    @cached_property
+    def token(self) -> str:
+        return self.access().create_token("admin", name="local cluster").secret
+
+    def client(self, name: str = "matcher") -> resight.Resight:
+        trust = {option: self.variables.get(f"RESIGHT_{option.upper()}") for option in ("tls_ca", "tls_name")}
+        return resight.Client(self[name].address, token=self.token, **trust)
+
+    def scrape(self, name: str, page: str = "metrics") -> str:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{self._metrics[name]}/metrics") as page:
-            return page.read().decode()
+        with direct.open(f"http://{self._metrics[name]}/{page}") as answer:
+            return answer.read().decode()
 
     def metric(self, name: str, metric: str, **labels: str) -> float:
         """The sum of the samples that have these labels."""

@@ -3,31 +3,47 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from resight.errors import AmbiguousPictureError, IndexingError, InputError, OutageError, ResightError
+from resight.errors import (
+    AccessError,
+    AmbiguousPictureError,
+    IndexingError,
+    InputError,
+    OutageError,
+    ResightError,
+    TokenError,
+)
 
 if TYPE_CHECKING:
     from resight.interface import Resight, open
     from resight.results import (
+        AuditEntry,
+        AuditTrail,
         Camera,
         Indexed,
         Match,
+        NewToken,
         Progress,
         Recording,
         Reembedded,
         SearchResult,
         Sighting,
         Subject,
+        Token,
     )
     from resight.rpc.client import Client
 
 __all__ = [
+    "AccessError",
     "AmbiguousPictureError",
+    "AuditEntry",
+    "AuditTrail",
     "Camera",
     "Client",
     "Indexed",
     "IndexingError",
     "InputError",
     "Match",
+    "NewToken",
     "OutageError",
     "Progress",
     "Recording",
@@ -37,6 +53,8 @@ __all__ = [
     "SearchResult",
     "Sighting",
     "Subject",
+    "Token",
+    "TokenError",
     "open",
 ]
 

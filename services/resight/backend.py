@@ -1,8 +1,18 @@
-"""The contract's services as Python methods. A folder and a gRPC channel each implement them."""
+"""The contract's services as Python methods. A gate and a gRPC channel each implement them."""
 
 from collections.abc import Iterator
 from typing import Protocol
 
+from resight.v1.access_pb2 import (
+    CreateTokenRequest,
+    CreateTokenResponse,
+    ListTokensRequest,
+    ListTokensResponse,
+    ReadAuditRequest,
+    ReadAuditResponse,
+    RevokeTokenRequest,
+    RevokeTokenResponse,
+)
 from resight.v1.detector_pb2 import DetectRequest, DetectResponse
 from resight.v1.embedder_pb2 import EmbedRequest, EmbedResponse
 from resight.v1.ingest_pb2 import (
@@ -27,7 +37,9 @@ from resight.v1.matcher_pb2 import (
 from resight.v1.topics_pb2 import FrameEvent
 
 
-class Backend(Protocol):
+class GalleryBackend(Protocol):
+    """It checks nothing about its caller: a `Gate` does."""
+
     def upload(self, events: Iterator[FrameEvent]) -> UploadResponse: ...
 
     def add_camera(self, request: AddCameraRequest) -> AddCameraResponse: ...
@@ -49,3 +61,13 @@ class Backend(Protocol):
     def reembed(self, request: ReembedRequest) -> Iterator[ReembedResponse]: ...
 
     def close(self) -> None: ...
+
+
+class Backend(GalleryBackend, Protocol):
+    def create_token(self, request: CreateTokenRequest) -> CreateTokenResponse: ...
+
+    def list_tokens(self, request: ListTokensRequest) -> ListTokensResponse: ...
+
+    def revoke_token(self, request: RevokeTokenRequest) -> RevokeTokenResponse: ...
+
+    def read_audit(self, request: ReadAuditRequest) -> Iterator[ReadAuditResponse]: ...

@@ -1,4 +1,4 @@
-"""Sightings as files that other programs read."""
+"""Sightings and audit entries as files that other programs read."""
 
 import csv
 import heapq
@@ -10,13 +10,15 @@ from itertools import accumulate, chain, groupby, islice, pairwise
 from typing import Any, TextIO
 
 from resight.errors import InputError
-from resight.results import Box, Recording, Sighting, Subject
+from resight.names import printable
+from resight.results import AuditEntry, Box, Recording, Sighting, Subject, Token
+from resight.times import local_text
 
 _BOX_COLUMNS = ("x", "y", "width", "height")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def plain(item: Sighting | Subject) -> dict[str, Any]:
+def plain(item: Sighting | Subject | Token | AuditEntry) -> dict[str, Any]:
     """Its fields as JSON holds them, without paths and pictures."""
     values = {field.name: getattr(item, field.name) for field in fields(item) if field.repr}
     return {
@@ -25,21 +27,46 @@ def plain(item: Sighting | Subject) -> dict[str, Any]:
     }
 
 
-def write_jsonl(sightings: Iterable[Sighting], out: TextIO) -> None:
-    out.writelines(json.dumps(plain(sighting)) + "\n" for sighting in sightings)
+def write_jsonl(items: Iterable[Sighting | AuditEntry], out: TextIO) -> None:
+    out.writelines(json.dumps(plain(item)) + "\n" for item in items)
 
 
 def write_csv(sightings: Iterable[Sighting], out: TextIO) -> None:
     rows = map(plain, sightings)
     first = list(islice(rows, 1))  # a refusal comes before the header does
     names = [field.name for field in fields(Sighting) if field.repr and field.name != "box"]
+    cells = ([*(row[name] for name in names), *row["box"]] for row in chain(first, rows))
+    _write_rows([*names, *_BOX_COLUMNS], cells, out)
+
+
+def write_audit_csv(entries: Iterable[AuditEntry], out: TextIO) -> None:
+    rows = (plain(entry) | {"details": json.dumps(entry.details, ensure_ascii=False)} for entry in entries)
+    _write_rows([field.name for field in fields(AuditEntry)], (row.values() for row in rows), out)
+
+
+def write_audit_text(entries: Iterable[AuditEntry], out: TextIO) -> None:
+    """What users wrote is quoted, so that it cannot pass for another column or entry, or steer a terminal."""
+    for entry in entries:
+        who = f"{entry.who!r} ({entry.role} {entry.token_id} at {entry.origin})"
+        notes = {"reason": entry.reason, **entry.details}
+        columns = (
+            str(entry.number),
+            local_text(entry.time),
+            who if entry.token_id else f"{entry.who!r} (local)",
+            entry.operation + ("" if entry.allowed else " REFUSED"),
+            " ".join(f"{name}={value!r}" for name, value in notes.items() if value),
+        )
+        print(*map(printable, columns), sep="\t", file=out)
+
+
+def _write_rows(names: Iterable[str], rows: Iterable[Iterable[object]], out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow([*names, *_BOX_COLUMNS])
-    writer.writerows([*(_as_text(row[name]) for name in names), *row["box"]] for row in chain(first, rows))
+    writer.writerow(names)
+    writer.writerows(map(_as_text, row) for row in rows)
 
 
 def _as_text(value: object) -> object:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    """An apostrophe keeps a spreadsheet from running a name or a reason as a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
 
 

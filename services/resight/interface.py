@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -13,22 +13,26 @@ from PIL import Image
 
 from resight.backend import Backend
 from resight.errors import InputError, OutageError
-from resight.names import check_name
+from resight.names import check_name, check_reason, printable
 from resight.pictures import picture_of, read_picture_file
 from resight.results import (
+    AuditEntry,
+    AuditTrail,
     Camera,
     Indexed,
     Match,
+    NewToken,
     Progress,
     Recording,
     Reembedded,
     SearchResult,
     Sighting,
     Subject,
+    Token,
 )
 from resight.times import parse_time
-from resight.v1 import detector_pb2, embedder_pb2, ingest_pb2, matcher_pb2, types_pb2
-from resight.vocabulary import DEFAULT_TOP, MAX_CROPS, MAX_PICTURE_BYTES, MAX_TOP, Kind, Precision
+from resight.v1 import access_pb2, detector_pb2, embedder_pb2, ingest_pb2, matcher_pb2, types_pb2
+from resight.vocabulary import DEFAULT_TOP, MAX_CROPS, MAX_PICTURE_BYTES, MAX_TOP, Kind, Precision, TokenRole
 from resight.wire import pack_kind, unpack_kind
 
 PathLike = str | os.PathLike[str]
@@ -78,10 +82,12 @@ class Resight:
         top: int = DEFAULT_TOP,
         all: bool = False,
         rerank: bool = False,
+        reason: str = "",
     ) -> SearchResult:
         """Finds whoever the pictures and the sightings (or ids) show. `box` is in the first picture.
 
         `all` keeps what is below the match threshold. `rerank` adds the best matches to the query.
+        A `reason`, here and elsewhere, goes into the audit trail.
         """
         given = [sightings] if isinstance(sightings, str | Sighting) else sightings
         ids = [each.sighting_id if isinstance(each, Sighting) else each for each in given]
@@ -109,6 +115,7 @@ class Resight:
             top=top,
             all=all,
             with_thumbnails=True,
+            reason=check_reason(reason),
         )
         response = self._backend.search(request)
         matches = [
@@ -134,10 +141,11 @@ class Resight:
         since: Moment | None = None,
         until: Moment | None = None,
         paths: bool = False,
+        reason: str = "",
     ) -> Iterator[Sighting]:
         """Every sighting that passes the filter, by camera, then recording, then time."""
         request = matcher_pb2.ListSightingsRequest(
-            filter=_filter(kind, cameras, since, until), with_paths=paths
+            filter=_filter(kind, cameras, since, until), with_paths=paths, reason=check_reason(reason)
         )
         return (Sighting.unpack(each.sighting) for each in self._backend.list_sightings(request))
 
@@ -192,6 +200,33 @@ class Resight:
                 progress(last.done, last.total)
         return Reembedded(last.embedder, [*map(unpack_kind, last.kinds)], last.total, [*last.incomplete])
 
+    def create_token(self, role: TokenRole, *, name: str = "", reason: str = "") -> NewToken:
+        """`name` says whose it is."""
+        if name:
+            check_name(name, of="token")
+        request = access_pb2.CreateTokenRequest(role=role, name=name, reason=check_reason(reason))
+        response = self._backend.create_token(request)
+        return NewToken.unpack(response.token, secret=response.secret)
+
+    def tokens(self) -> list[Token]:
+        """Oldest first."""
+        return [*map(Token.unpack, self._backend.list_tokens(access_pb2.ListTokensRequest()).tokens)]
+
+    def revoke_token(self, id: str, *, reason: str = "") -> None:
+        """Takes its id or its secret."""
+        request = access_pb2.RevokeTokenRequest(id=printable(id.strip()), reason=check_reason(reason))
+        self._backend.revoke_token(request)
+
+    def audit(
+        self, *, since: Moment | None = None, until: Moment | None = None, seal: str = ""
+    ) -> AuditTrail:
+        """Who did what, and whether the record of it is intact. `seal` is that of an earlier answer."""
+        first, last = _span(since, until)
+        request = access_pb2.ReadAuditRequest(since=first, until=last, seal=printable(seal.strip()))
+        *listed, end = self._backend.read_audit(request)
+        entries = [AuditEntry.unpack(each.entry) for each in listed]
+        return AuditTrail(entries, list(end.verdict.problems), end.verdict.seal)
+
     def close(self) -> None:
         self._backend.close()
 
@@ -210,18 +245,19 @@ def open(
     device: str = "cpu",
     precision: Precision | None = None,
 ) -> Resight:
-    """Uses the gallery in a folder from this process. The first `index` creates it."""
+    """Uses the gallery in a folder from this process, with no token. The first `index` creates it."""
+    from resight.access.gate import Caller, Gate
     from resight.embedded.backend import EmbeddedBackend
 
-    return Resight(
-        EmbeddedBackend(
-            Path(folder).expanduser(),
-            detector=os.fspath(detector) if detector else None,
-            embedder=os.fspath(embedder) if embedder else None,
-            device=device,
-            precision=precision,
-        )
+    folder = Path(folder).expanduser()
+    backend = EmbeddedBackend(
+        folder,
+        detector=os.fspath(detector) if detector else None,
+        embedder=os.fspath(embedder) if embedder else None,
+        device=device,
+        precision=precision,
     )
+    return Resight(Gate.over(backend, folder).backend_for(Caller.local()))
 
 
 def _filter(
@@ -230,9 +266,13 @@ def _filter(
     names = [cameras] if isinstance(cameras, str) else list(cameras)
     for name in names:
         check_name(name, of="camera")
-    first = None if since is None else parse_time(since)
-    last = None if until is None else parse_time(until, end_of_day=True)
+    first, last = _span(since, until)
     return matcher_pb2.Filter(kind=pack_kind(kind), cameras=names, since=first, until=last)
+
+
+def _span(since: Moment | None, until: Moment | None) -> tuple[datetime | None, datetime | None]:
+    first = None if since is None else parse_time(since)
+    return first, None if until is None else parse_time(until, end_of_day=True)
 
 
 def _encoded(picture: PictureLike) -> bytes:

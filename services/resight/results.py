@@ -1,6 +1,6 @@
 """What the Python interface returns. Times are in UTC; boxes are x, y, width and height in pixels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +10,7 @@ from resight.wire import unpack_kind
 
 if TYPE_CHECKING:
     from resight.errors import ResightError
-    from resight.v1 import matcher_pb2, types_pb2
+    from resight.v1 import access_pb2, matcher_pb2, types_pb2
 
 Box = tuple[float, float, float, float]
 
@@ -138,6 +138,50 @@ class Reembedded:
     kinds: list[Kind]  # those that it serves
     sightings: int  # of those kinds
     incomplete: list[str]  # "shard NAME" for each that was not running, and catches up when it returns
+
+
+@dataclass(frozen=True)
+class Token:
+    id: str
+    name: str
+    role: str
+    created: datetime
+
+    @classmethod
+    def unpack(cls, token: access_pb2.Token, **more: Any) -> Self:
+        return cls(token.id, token.name, token.role, token.created.ToDatetime(UTC), **more)
+
+
+@dataclass(frozen=True)
+class NewToken(Token):
+    secret: str = field(repr=False)  # what its holder presents; it cannot be shown again
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    number: int  # counted from 1
+    time: datetime
+    who: str  # the token's name, or the system's user if no token was needed
+    token_id: str
+    role: str
+    origin: str  # the caller's address, or "local"
+    operation: str
+    allowed: bool
+    reason: str
+    details: dict[str, str]
+
+    @classmethod
+    def unpack(cls, entry: access_pb2.AuditEntry) -> Self:
+        values = {each.name: getattr(entry, each.name) for each in fields(cls)}
+        values.update(time=entry.time.ToDatetime(UTC), details=dict(sorted(entry.details.items())))
+        return cls(**values)
+
+
+@dataclass(frozen=True)
+class AuditTrail:
+    entries: list[AuditEntry]
+    problems: list[str]  # of the whole trail, whichever entries were asked for; none if it is intact
+    seal: str  # keep it elsewhere, to show later that the trail up to here is unchanged
 
 
 class Progress:

@@ -15,6 +15,7 @@ TOKEN_ROLES: tuple[TokenRole, ...] = get_args(TokenRole)
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+MATCHER_LOCK = "matcher.lock"  # in a shard's folder
 DEFAULT_TOP = 10
 MAX_EXAMPLES = 32  # pictures and sightings in one search
 MAX_TOP = 1000

@@ -11,26 +11,38 @@ from tests.scenes import CAR, SECOND_PERSON
 
 
 @pytest.fixture(scope="module")
-def address(site, tmp_path_factory):
+def served(site, tmp_path_factory):
+    """Its address, and the token that its first start shows."""
     folder = tmp_path_factory.mktemp("served")
     command = [sys.executable, "-m", "resight", "serve", site / "hall.mp4", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as server:
         try:
+            token = next(line for line in server.stderr if "only once" in line).strip().rpartition("=")[2]
             announcement = next(line for line in server.stderr if line.startswith("Serving"))
             assert "2 sightings" in server.stdout.readline()
-            yield announcement.split()[-1].rstrip(".")
+            yield announcement.split()[-1].rstrip("."), token
         finally:
             server.terminate()
         assert server.wait(30) == 0
 
 
 @pytest.fixture
-def grpcurl(tool, address):
+def grpcurl(tool, served):
+    address, token = served
+
     def call(method, request=None):
         data = [] if request is None else ["-d", "@"]
-        command = [tool("grpcurl"), "-plaintext", *data, address, method]
+        command = [
+            tool("grpcurl"),
+            "-plaintext",
+            "-H",
+            f"authorization: Bearer {token}",
+            *data,
+            address,
+            method,
+        ]
         return subprocess.run(command, input=json.dumps(request), capture_output=True, text=True)
 
     return call
@@ -38,7 +50,7 @@ def grpcurl(tool, address):
 
 def test_reflection_lists_services_that_are_healthy(grpcurl):
     services = [name for name in grpcurl("list").stdout.split() if name.startswith("resight.")]
-    assert len(services) == 4
+    assert len(services) == 5
     for service in "", *services:
         answer = grpcurl("grpc.health.v1.Health/Check", {"service": service}).stdout
         assert json.loads(answer) == {"status": "SERVING"}
@@ -65,10 +77,13 @@ def test_a_bad_call_is_an_invalid_argument(grpcurl, method, message):
     assert "Code: InvalidArgument" in grpcurl(f"resight.v1.{method}", message).stderr
 
 
-def test_commands_work_through_the_server(cli, address, site):
+def test_commands_work_through_the_server(cli, served, site, monkeypatch):
+    address, token = served
+    assert "RESIGHT_TOKEN" in cli("index", site / "road.mp4", "--server", address, status=1).stderr
+    monkeypatch.setenv("RESIGHT_TOKEN", token)
     assert "2 sightings" in cli("index", site / "road.mp4", "--server", address).stdout
     assert "road.mp4" in cli("search", CAR[0], "--box", "113,0,151,235", RESIGHT_SERVER=address).stdout
 
 
-def test_a_second_server_cannot_share_the_port(cli, address):
-    assert "Cannot listen" in cli("serve", "--listen", address, status=1).stderr
+def test_a_second_server_cannot_share_the_port(cli, served):
+    assert "Cannot listen" in cli("serve", "--listen", served[0], status=1).stderr

@@ -1,6 +1,5 @@
 import itertools
 import shutil
-import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -11,16 +10,6 @@ from deploy.local.services import Cluster
 from tests.scenes import HALL_START, write_passers
 
 _numbers = itertools.count()
-
-
-@pytest.fixture(scope="session")
-def certificate(tmp_path_factory, tool):
-    folder = tmp_path_factory.mktemp("tls")
-    request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    command = [tool("openssl"), *request.split(), "-keyout", "key.pem", "-out", "ca.pem"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "ca.pem").read_text())
-    return folder
 
 
 @pytest.fixture(scope="session")

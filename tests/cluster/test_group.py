@@ -7,7 +7,6 @@ from contextlib import closing
 import msgspec
 import pytest
 
-import resight
 from resight.bus import group as groups
 from resight.bus.kafka import Sender
 from resight.cluster.settings import Settings
@@ -39,7 +38,7 @@ def test_a_slow_batch_keeps_its_partitions_and_a_former_owner_cannot_save(cluste
 
 def test_a_frozen_detector_is_replaced_and_does_no_harm_when_it_wakes(cluster, passers):
     cluster.start("ingest", "detector", "embedder", "matcher")
-    with resight.Client(cluster["matcher"].address) as client, ThreadPoolExecutor(2) as pool:
+    with cluster.client() as client, ThreadPoolExecutor(2) as pool:
         uploads = [
             pool.submit(client.index, passers.video, camera=name, start=HALL_START)
             for name in ("north", "south")

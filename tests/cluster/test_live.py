@@ -12,7 +12,6 @@ from kafka import KafkaProducer
 from kafka import codec as kafka_codec
 from PIL import Image
 
-import resight
 from resight.pictures import encode_jpeg
 from resight.v1.topics_pb2 import FrameEvent
 from tests.cameras import PASSWORD, publishing, rtsp_server
@@ -43,7 +42,7 @@ def test_rtsp_cameras_outlive_a_detector_and_an_ingest_replica(cluster, rtsp, cl
     def found(colour):
         return sorted(match.camera for match in client.search(block(colour), top=50).matches)
 
-    with resight.Client(cluster["matcher"].address) as client, publishing(f"rtsp://{rtsp.address}/a", look):
+    with cluster.client() as client, publishing(f"rtsp://{rtsp.address}/a", look):
         for name in names:
             client.add_camera(name, f"rtsp://admin:{PASSWORD}@{rtsp.address}/a")
         eventually(lambda: sum(readers()) == 4 and all(readers()))
@@ -64,7 +63,9 @@ def test_rtsp_cameras_outlive_a_detector_and_an_ingest_replica(cluster, rtsp, cl
 
         cluster["ingest-2"].kill()
         eventually(lambda: cluster.metric("ingest", "resight_camera_healthy") == 4)
-        listing = cli("camera", "list", "--server", cluster["matcher"].address).stdout
+        listing = cli(
+            "camera", "list", "--server", cluster["matcher"].address, RESIGHT_TOKEN=cluster.token
+        ).stdout
         assert f"gate\trtsp://{rtsp.address}\thealthy" in listing
         client.remove_camera("gate")
         eventually(lambda: cluster.metric("ingest", "resight_camera_healthy") == 3)
@@ -104,7 +105,7 @@ def test_anyone_can_feed_kafka_and_an_outage_skips_only_what_nobody_had_seen(clu
     subprocess.run([sys.executable, example, kafka.address, "porch", *[tmp_path / "red.jpg"] * 3], check=True)
     with (
         closing(KafkaProducer(bootstrap_servers=kafka.address, compression_type="zstd")) as producer,
-        resight.Client(cluster["matcher"].address) as client,
+        cluster.client() as client,
     ):
         eventually(lambda: found(RED) == ["porch"])
         cluster["detector"].kill()

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from urllib.error import HTTPError
 
 import numpy as np
 import pytest
@@ -22,10 +23,6 @@ from tests.waiting import eventually
 pytestmark = pytest.mark.cluster
 
 
-def client_of(cluster, name="matcher"):
-    return resight.Client(cluster[name].address)
-
-
 def index_both(client, passers):
     return [client.index(passers.video, camera=name, start=HALL_START)[0] for name in ("north", "south")]
 
@@ -33,7 +30,7 @@ def index_both(client, passers):
 def test_a_cluster_answers_as_one_process_does(cluster, passers, tmp_path):
     assert partition_of("north", 2) != partition_of("south", 2)
     cluster.start()
-    with client_of(cluster, "embedder") as client:  # any service takes any call
+    with cluster.client("embedder") as client:  # any service takes any call
         assert [result.frames for result in index_both(client, passers)] == [300, 300]
         assert len(passers.sightings) == 12
         assert list(client.sightings(paths=True)) == passers.sightings
@@ -63,7 +60,7 @@ def test_killing_any_process_loses_and_doubles_nothing(cluster, kafka, redis, sm
     victims = {**cluster.services, "kafka": kafka, "redis": redis}
     with resight.open(tmp_path / "alone", **small_models) as alone:
         for name, victim in victims.items():
-            with client_of(cluster, "embedder" if name == "ingest" else "ingest") as client:
+            with cluster.client("embedder" if name == "ingest" else "ingest") as client:
                 survive(victim, chance.uniform(0, 0.3), client, alone, video, f"{name} dies")
 
 
@@ -79,7 +76,7 @@ def test_shards_move_and_rebuild_with_no_wrong_answer_called_complete(cluster, k
     def shards(*arguments):
         return cli("shards", *arguments, **cluster.variables).stdout
 
-    with client_of(cluster) as client:
+    with cluster.client() as client:
         index_both(client, passers)
         second = cluster.add("matcher-2")
         eventually(
@@ -134,7 +131,7 @@ def test_bad_messages_are_set_aside_and_expiry_fails_the_upload(cluster, kafka, 
         for topic in readers:
             for value in (b"\xff\xff not an event", b"", b"\x08\x07"):
                 producer.send(prefix + topic, value, b"north", partition=partition).get()
-    with client_of(cluster) as client, ThreadPoolExecutor(1) as pool:
+    with cluster.client() as client, ThreadPoolExecutor(1) as pool:
         assert client.index(passers.video, camera="north")[0].sightings == 6
         for topic, reader in readers.items():
             assert cluster.metric(reader, "resight_rejected_messages_total", topic=topic) == 3
@@ -174,14 +171,20 @@ def test_services_wait_for_their_servers_and_use_tls_and_passwords(cluster, kafk
     )
     secure = {"KAFKA": f"127.0.0.1:{kafka.secure_port}", "KAFKA_USER": "resight", "KAFKA_MECHANISM": "PLAIN"}
     secure |= {"REDIS": f"rediss://127.0.0.1:{port}"}
+    secure |= {f"TLS_{use}": str(certificate / "ca.pem") for use in ("CERT", "CA")}
+    secure |= {"TLS_KEY": str(certificate / "key.pem"), "TLS_NAME": "resight"}
     for server in ("KAFKA", "REDIS"):
         secure |= {f"{server}_CA": str(certificate / "ca.pem"), f"{server}_PASSWORD": "p@ss/#%"}
     cluster.variables |= {f"RESIGHT_{name}": value for name, value in secure.items()}
     early = cluster.add("ingest")
     eventually(lambda: "Waiting" in early.log.read_text())
-    with late, client_of(cluster.start("detector", "embedder", "matcher")) as client:
+    assert cluster.scrape("ingest", "health") == "200 OK"
+    with pytest.raises(HTTPError, match="503"):
+        cluster.scrape("ingest", "ready")
+    with late, cluster.start("detector", "embedder", "matcher").client() as client:
         early.wait_until_open()
         assert client.index(passers.video)[0].sightings == 6
+        assert cluster.scrape("ingest", "ready") == "200 OK"
         wrong = cluster.variables | {"RESIGHT_REDIS_PASSWORD": "p@ss-wrong"}
         assert "Redis refuses" in cli("run", "ingest", "--listen", "127.0.0.1:0", status=1, **wrong).stderr
         other = cluster.variables | {"RESIGHT_EMBEDDER": str(SHIPPED_EMBEDDER)}
@@ -207,10 +210,14 @@ def test_a_redis_that_may_forget_is_refused(kafka, redis, cli, tmp_path):
 def test_a_cluster_goes_on_after_redis_loses_its_data(cluster, kafka, passers):
     with servers.redis(cluster.folder / "redis") as own:
         cluster.variables["RESIGHT_REDIS"] = own.address
-        with client_of(cluster.start()) as client:
+        with cluster.start().client() as client:
             client.index(passers.video, camera="north", start=HALL_START)
             assert cluster["detector"].stop() == 0
             subprocess.run(["redis-cli", "-p", str(own.port), "flushall"], check=True)
-            cluster["detector"].start()
+            with pytest.raises(resight.TokenError):
+                client.recordings()
+        cluster["detector"].start()
+        del cluster.token
+        with cluster.client() as client:
             eventually(lambda: client.index(passers.video, camera="south", start=HALL_START))
             assert list(client.sightings(paths=True)) == passers.sightings

@@ -48,13 +48,13 @@ def test_a_cluster_changes_its_embedder_and_every_shard_follows(cluster, passers
     store = Settings(
         redis=cluster.variables["RESIGHT_REDIS"], prefix=cluster.variables["RESIGHT_PREFIX"]
     ).store()
-    with resight.Client(cluster["matcher"].address) as client:
+    with cluster.client() as client:
         eventually(lambda: "Now answering" in second.log.read_text())
         client.index(passers.video, camera="north", start=HALL_START)
         client.index(passers.video, camera="south", start=HALL_START)
         assert whole(old)
         assert second.stop() == 0
-        with resight.Client(cluster["ingest"].address) as forwarded:
+        with cluster.client("ingest") as forwarded:
             result = forwarded.reembed(other)
         assert (result.sightings, result.incomplete) == (6, ["shard matcher-2"])
         assert client.embed([block(RED)]).shape == (1, 6)

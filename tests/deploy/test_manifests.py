@@ -20,6 +20,7 @@ from deploy.local.servers import Process, free_port
 from resight.bus.kafka import TOPICS
 from resight.cli.run import run
 from resight.cluster.settings import Settings
+from resight.rpc.transport import Transport
 from resight.vocabulary import PORTS
 from tests.waiting import eventually
 
@@ -37,9 +38,13 @@ def check_invocation(arguments, variables):
     app.command()(run)
     command = typer.main.get_command(app)
     known = {option.envvar for option in command.params} | {"RESIGHT_CACHE", "RESIGHT_DATA"}
-    known |= {field.encode_name for field in msgspec.structs.fields(Settings)}
+    known |= {field.encode_name for each in (Settings, Transport) for field in msgspec.structs.fields(each)}
     assert {name for name in variables if name.startswith("RESIGHT_")} <= known
-    msgspec.convert(variables, Settings, strict=False)
+    msgspec.convert(
+        {name: text for name, text in variables.items() if name[-3:] != "_CA"}, Settings, strict=False
+    )
+    transport = msgspec.convert(variables, Transport, strict=False)
+    assert transport.allow_plaintext or (transport.tls_cert and transport.tls_key)
     assert arguments[0] == "run"
     return command.make_context("run", arguments[1:]).params["role"]
 
@@ -109,10 +114,11 @@ def test_commands_variables_ports_and_users_match_the_code(objects):
         assert check_invocation(container["args"], variables) == role
         ports = {port["name"]: f"0.0.0.0:{port['containerPort']}" for port in container["ports"]}
         assert ports == {"grpc": variables["RESIGHT_LISTEN"], "metrics": variables["RESIGHT_METRICS"]}
-        assert f"0.0.0.0:{container['readinessProbe']['grpc']['port']}" == ports["grpc"]
-        assert container["livenessProbe"]["httpGet"]["port"] == "metrics"
+        assert container["readinessProbe"]["httpGet"] == {"path": "/ready", "port": "metrics"}
+        assert container["livenessProbe"]["httpGet"] == {"path": "/health", "port": "metrics"}
         mounted = {mount["mountPath"] for mount in container["volumeMounts"]}
-        assert {"/cache", os.path.dirname(variables["RESIGHT_KAFKA_CA"])} <= mounted  # noqa: PTH120
+        files = [variables[f"RESIGHT_{name}"] for name in ("KAFKA_CA", "TLS_CERT", "TLS_KEY", "TLS_CA")]
+        assert {"/cache", *(str(Path(file).parent) for file in files)} <= mounted
         assert ("/data" in mounted) == (role == "matcher")
         for selector in (
             named["PodDisruptionBudget", role]["spec"]["selector"],

@@ -10,14 +10,13 @@ import pytest
 
 import resight
 from resight.embedded import embedders
-from resight.embedded.backend import EmbeddedBackend
 from resight.inference.bundle import GRAPH, Bundle
 from resight.matcher import spaces, vectors
 from resight.matcher.database import DATABASE
 from resight.matcher.gallery import Gallery
 from resight.matcher.stage import MatcherStage
-from resight.rpc.server import serving
 from tests.scenes import HALL_START, RED, block, write_passers
+from tests.serving import served
 from tests.small_models import with_lower_thresholds, write_other_embedder
 
 _KILLED_HALF_WAY = """
@@ -71,9 +70,7 @@ def held(folder):
 def test_every_search_sees_the_whole_old_gallery_or_the_whole_new_one(made, folder, small_models):
     answers, old, new = [], answer_of(made.old), answer_of(made.new)
     with (
-        closing(EmbeddedBackend(folder, **small_models)) as backend,
-        serving(backend, "127.0.0.1:0") as address,
-        resight.Client(address) as client,
+        served(folder, **small_models) as client,
         resight.open(folder, precision="fp32") as gallery,
     ):
         result = gallery.reembed(made.other, progress=lambda *_: answers.append(answer(client)))

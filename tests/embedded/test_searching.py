@@ -1,13 +1,11 @@
 import json
-from contextlib import closing
 
 import pytest
 from PIL import Image
 
 import resight
-from resight.embedded.backend import EmbeddedBackend
-from resight.rpc.server import serving
 from tests.scenes import BLUE, HALL_START, RED, block, draw, write_passers
+from tests.serving import served
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +23,7 @@ def gallery(request, folder, small_models):
         with resight.open(folder, **small_models) as opened:
             yield opened
     else:
-        backend = EmbeddedBackend(folder, **small_models)
-        with closing(backend), serving(backend, "127.0.0.1:0") as address, resight.Client(address) as client:
+        with served(folder, **small_models) as client:
             yield client
 
 

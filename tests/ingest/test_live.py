@@ -11,6 +11,7 @@ from resight.ingest.address import CameraAddress
 from resight.ingest.live import Clock
 from tests.cameras import mjpeg_camera
 from tests.scenes import BLUE, RED, block, draw
+from tests.serving import new_token
 from tests.waiting import eventually
 
 
@@ -71,7 +72,7 @@ def test_serve_follows_an_mjpeg_camera_through_silence(cli, small_models, tmp_pa
     with (
         mjpeg_camera(lambda: scene[0]) as url,
         Process(command, tmp_path / "serve.log", port) as server,
-        resight.Client(server.wait_until_open().address) as client,
+        resight.Client(server.wait_until_open().address, token=new_token(tmp_path / "g")) as client,
     ):
         adding = [sys.executable, "-m", "resight", "camera", "add", "porch", "-", "--data", tmp_path / "g"]
         subprocess.run(adding, input=f"{url}\n", text=True, check=True)

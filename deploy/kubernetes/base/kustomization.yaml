@@ -15,4 +15,8 @@ configMapGenerator:
       - RESIGHT_REDIS=redis:6379
       - RESIGHT_PARTITIONS=12
       - RESIGHT_LISTEN=0.0.0.0:50051
+      - RESIGHT_TLS_CERT=/tls/tls.crt
+      - RESIGHT_TLS_KEY=/tls/tls.key
+      - RESIGHT_TLS_CA=/tls/ca.crt
+      - RESIGHT_TLS_NAME=resight  # pods call each other by address, which no certificate names
       - RESIGHT_METRICS=0.0.0.0:9464

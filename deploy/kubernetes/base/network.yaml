@@ -16,7 +16,7 @@ spec:
   selector: {app.kubernetes.io/component: matcher}
   ports: [{name: grpc, port: 50051, targetPort: grpc}]
 ---
-# gRPC has no authentication, so only pods that are labelled as clients may call it.
+# Only pods that are labelled as clients may call gRPC, and each needs a token too.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -32,13 +32,13 @@ spec:
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
-          # The gRPC port opens once the engine is loaded. Metrics answer from the start, so a pod that
-          # compiles its engine or waits for Kafka is not killed.
+          # The plain port needs no token and answers from the start, so a pod that compiles its engine or
+          # waits for Kafka is not killed.
           readinessProbe:
-            grpc: {port: 50051}
+            httpGet: {path: /ready, port: metrics}
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /metrics, port: metrics}
+            httpGet: {path: /health, port: metrics}
             timeoutSeconds: 10
             failureThreshold: 6
           securityContext:
@@ -49,9 +49,12 @@ spec:
             - {name: cache, mountPath: /cache}
             - {name: tmp, mountPath: /tmp}
             - {name: kafka-ca, mountPath: /kafka, readOnly: true}
+            - {name: tls, mountPath: /tls, readOnly: true}
       volumes:
         - {name: cache, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        - name: tls
+          secret: {secretName: resight-tls, defaultMode: 0440}
         - name: kafka-ca
           secret:
             secretName: kafka-cluster-ca-cert

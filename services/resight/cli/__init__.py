@@ -5,7 +5,21 @@ import gc
 import os
 import sys
 
-from resight.cli import camera, doctor, embed, export, index, model, reembed, run, search, serve, shards
+from resight.cli import (
+    audit,
+    camera,
+    doctor,
+    embed,
+    export,
+    index,
+    model,
+    reembed,
+    run,
+    search,
+    serve,
+    shards,
+    token,
+)
 from resight.cli.reporting import new_app, run_app
 
 
@@ -19,6 +33,7 @@ def main() -> None:
         export.export,
         embed.embed,
         reembed.reembed,
+        audit.audit,
         serve.serve,
         run.run,
         shards.shards,
@@ -26,6 +41,7 @@ def main() -> None:
     ):
         app.command()(command)
     app.add_typer(camera.app, name="camera")
+    app.add_typer(token.app, name="token")
     app.add_typer(model.app, name="model")
     run_app(app, "resight")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import resight
 from resight.errors import InputError
-from resight.vocabulary import Precision
+from resight.vocabulary import MATCHER_LOCK, Precision
 
 DEFAULT_FOLDER = Path("resight-data")
 
@@ -44,3 +44,17 @@ def connect(
         if value not in (None, os.environ.get(f"RESIGHT_{name.upper()}")):
             raise InputError(f"A server runs its own models; give --{name} to `resight serve` instead.")
     return resight.Client(address)
+
+
+def connect_for_access(data: Path | None, server: str | None) -> tuple[resight.Resight, str]:
+    """For tokens and the audit trail, and the place in words. RESIGHT_REDIS opens a cluster as a folder."""
+    address = server or (None if data else os.environ.get("RESIGHT_SERVER"))
+    if os.environ.get("RESIGHT_REDIS") and not (data or address):  # the images set RESIGHT_DATA as well
+        from resight.access.gate import Caller, Gate
+        from resight.cluster.settings import Settings
+
+        gate = Gate.over(None, Settings.from_environment().store())
+        return resight.Resight(gate.backend_for(Caller.local())), "the cluster at RESIGHT_REDIS"
+    if not address and (gallery_folder(data) / MATCHER_LOCK).exists():
+        raise InputError(f"{gallery_folder(data)} is one shard; name its cluster with RESIGHT_REDIS instead.")
+    return connect(data, server), address or str(gallery_folder(data))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 import typer
 
 from resight.cli.connecting import connect
-from resight.cli.options import Cameras, Data, KindFilter, Server, Since, Until
+from resight.cli.options import Cameras, Data, KindFilter, Reason, Server, Since, Until
 
 
 def export(
@@ -18,6 +18,7 @@ def export(
     kind: KindFilter = None,
     since: Since = None,
     until: Until = None,
+    reason: Reason = "",
     data: Data = None,
     server: Server = None,
 ) -> None:
@@ -29,7 +30,7 @@ def export(
     with connect(data, server) as gallery:
         recordings = [each for each in gallery.recordings() if not cameras or each.camera in cameras]
         found = gallery.sightings(
-            kind=kind, cameras=cameras or (), since=since, until=until, paths=form == "mot"
+            kind=kind, cameras=cameras or (), since=since, until=until, paths=form == "mot", reason=reason
         )
         if form == "mot":
             exports.write_mot(found, recordings, sys.stdout)

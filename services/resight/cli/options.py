@@ -13,7 +13,9 @@ Data = Annotated[
 ]
 Server = Annotated[
     str | None,
-    typer.Option(metavar="HOST:PORT", help="Use a server instead of a folder. [env var: RESIGHT_SERVER]"),
+    typer.Option(
+        metavar="HOST:PORT", help="Use a server, with the token in RESIGHT_TOKEN. [env var: RESIGHT_SERVER]"
+    ),
 ]
 Device = Annotated[
     str, typer.Option(envvar="RESIGHT_DEVICE", metavar="cpu|cuda[:N]", help="Where models run.")
@@ -55,5 +57,21 @@ Fps = Annotated[
 ]
 Metrics = Annotated[
     str | None,
-    typer.Option(envvar="RESIGHT_METRICS", metavar="HOST:PORT", help="Serve Prometheus metrics here."),
+    typer.Option(
+        envvar="RESIGHT_METRICS", metavar="HOST:PORT", help="Serve metrics, /health and /ready here."
+    ),
+]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
+TlsCert = Annotated[
+    Path | None,
+    typer.Option(envvar="RESIGHT_TLS_CERT", metavar="FILE", help="Serve TLS with this PEM chain."),
+]
+TlsKey = Annotated[
+    Path | None, typer.Option(envvar="RESIGHT_TLS_KEY", metavar="FILE", help="The certificate's private key.")
+]
+AllowPlaintext = Annotated[
+    bool,
+    typer.Option(
+        "--allow-plaintext", envvar="RESIGHT_ALLOW_PLAINTEXT", help="Listen beyond loopback without TLS."
+    ),
 ]

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from resight.cli.connecting import gallery_folder
-from resight.cli.options import Data, Detector, Device, Embedder, Metrics, PrecisionChoice
+from resight.cli.options import (
+    AllowPlaintext,
+    Data,
+    Detector,
+    Device,
+    Embedder,
+    Metrics,
+    PrecisionChoice,
+    TlsCert,
+    TlsKey,
+)
 from resight.vocabulary import PORTS, Role
 
 
@@ -28,6 +38,9 @@ def run(
         ),
     ] = None,
     metrics: Metrics = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    allow_plaintext: AllowPlaintext = False,
     data: Data = None,
     detector: Detector = None,
     embedder: Embedder = None,
@@ -41,6 +54,7 @@ def run(
     from resight.cluster.site import Site, StoppedError
     from resight.inference.models import Models
     from resight.metrics import serve_metrics
+    from resight.rpc.transport import Transport
 
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -48,7 +62,12 @@ def run(
     log_as_json(role)
     settings, models = Settings.from_environment(), Models(device, precision)
     listen = listen or f"127.0.0.1:{PORTS[role]}"
-    serve_metrics(metrics)
+    transport = Transport.from_environment(
+        tls_cert=tls_cert, tls_key=tls_key, allow_plaintext=allow_plaintext
+    )
+    transport.check_listening(listen)  # before the wait for models
+    ready = threading.Event()
+    serve_metrics(metrics, lambda: ready.is_set() and not stopping.is_set())
     with suppress(StoppedError):
         options = Options(listen, advertise, name, gallery_folder(data), detector, embedder, models)
-        run_service(role, Site(settings, stopping), options)
+        run_service(role, Site(settings, stopping, transport), options, ready)

@@ -14,6 +14,7 @@ from resight.cli.options import (
     Embedder,
     KindFilter,
     PrecisionChoice,
+    Reason,
     Server,
     Since,
     Until,
@@ -58,6 +59,7 @@ def search(
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw the matches as a JPEG or PNG.")
     ] = None,
+    reason: Reason = "",
     data: Data = None,
     server: Server = None,
     detector: Detector = None,
@@ -87,6 +89,7 @@ def search(
                 top=top,
                 all=keep_all,
                 rerank=rerank,
+                reason=reason,
             )
         except AmbiguousPictureError as error:
             raise InputError(_choices(images[0], error.subjects)) from error

@@ -1,5 +1,4 @@
 import logging
-import re
 import signal
 import threading
 from contextlib import closing, suppress
@@ -9,12 +8,23 @@ from typing import Annotated
 import typer
 
 from resight.cli.connecting import gallery_folder
-from resight.cli.options import Camera, Data, Detector, Device, Embedder, Fps, Metrics, PrecisionChoice, Start
+from resight.cli.options import (
+    AllowPlaintext,
+    Camera,
+    Data,
+    Detector,
+    Device,
+    Embedder,
+    Fps,
+    Metrics,
+    PrecisionChoice,
+    Start,
+    TlsCert,
+    TlsKey,
+)
 from resight.vocabulary import DEFAULT_ADDRESS
 
 log = logging.getLogger(__name__)
-
-_LOOPBACK = re.compile(r"(127(\.\d+){3}|localhost|\[::1\]):\d+")
 
 
 def serve(
@@ -26,6 +36,9 @@ def serve(
         str, typer.Option(envvar="RESIGHT_LISTEN", metavar="HOST:PORT", help="Port 0 takes any free one.")
     ] = DEFAULT_ADDRESS,
     metrics: Metrics = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    allow_plaintext: AllowPlaintext = False,
     camera: Camera = None,
     start: Start = None,
     fps: Fps = None,
@@ -36,26 +49,34 @@ def serve(
     precision: PrecisionChoice = None,
 ) -> None:
     """Answer gRPC calls on a gallery and read its live cameras, until interrupted."""
+    from resight.access.first_start import show_first_token
+    from resight.access.gate import Caller, Gate
     from resight.cli.progress import index_visibly
     from resight.embedded.backend import EmbeddedBackend
     from resight.interface import Resight
     from resight.metrics import serve_metrics
     from resight.rpc.server import serving
+    from resight.rpc.transport import Transport
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    serve_metrics(metrics)
+    transport = Transport.from_environment(
+        tls_cert=tls_cert, tls_key=tls_key, allow_plaintext=allow_plaintext
+    )
+    transport.check_listening(listen)  # before the wait for models
+    ready = threading.Event()
+    serve_metrics(metrics, ready.is_set)
     folder = gallery_folder(data)
     backend = EmbeddedBackend(
         folder, detector=detector, embedder=embedder, device=device, precision=precision
     )
+    gate = Gate.over(backend, folder)
     with suppress(KeyboardInterrupt), closing(backend):
         backend.warm_up()  # so that a healthy server is a ready one
-        with serving(backend, listen) as address, backend.following_cameras():
-            if not _LOOPBACK.fullmatch(address):
-                log.warning(
-                    "Whoever can reach %s can search, and add videos and cameras, unencrypted.", address
-                )
+        with serving(gate, listen, transport) as address, backend.following_cameras():
+            show_first_token(gate)
+            ready.set()
             log.info("Serving %s on %s.", folder, address)
             if sources:
-                index_visibly(Resight(backend), sources, camera=camera, start=start, fps=fps)
+                gallery = Resight(gate.backend_for(Caller.local()))
+                index_visibly(gallery, sources, camera=camera, start=start, fps=fps)
             threading.Event().wait()

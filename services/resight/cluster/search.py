@@ -17,7 +17,7 @@ from resight.pictures import Picture
 from resight.registry.cameras import Cameras
 from resight.registry.members import Member, present
 from resight.registry.shard_map import ShardMap, read_map
-from resight.rpc.client import RemoteShard
+from resight.rpc.client import RemoteBackend
 from resight.v1 import matcher_pb2, shard_pb2
 
 
@@ -36,7 +36,7 @@ class Shards:
             raise OutageError("No matcher is running; start one with `resight run matcher`.")
         return self._known[0].by_owner()
 
-    def named(self, name: str) -> Shard | RemoteShard:
+    def named(self, name: str) -> Shard | RemoteBackend:
         if self._own and name == self._own.name:
             return self._own
         if name not in self._known[1]:

@@ -15,6 +15,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from resight.access.first_start import show_first_token
+from resight.access.gate import Gate
+from resight.cluster.access import ClusterTrail
 from resight.cluster.embedders import ClusterEmbedders
 from resight.cluster.site import Site
 from resight.errors import InputError, OutageError, ResightError
@@ -23,8 +26,9 @@ from resight.inference.models import Models
 from resight.names import host_and_port
 from resight.registry.cameras import Cameras
 from resight.registry.members import RENEW_SECONDS, Presence
-from resight.rpc.server import SERVICES, SHARD_SERVICE, serving
-from resight.vocabulary import DEFAULT_DETECTOR, Role
+from resight.rpc.methods import SERVICES, SHARD_SERVICE
+from resight.rpc.server import serving
+from resight.vocabulary import DEFAULT_DETECTOR, MATCHER_LOCK, Role
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +51,7 @@ class Options:
     models: Models
 
 
-def run_service(role: Role, site: Site, options: Options) -> None:
+def run_service(role: Role, site: Site, options: Options, ready: threading.Event) -> None:
     """Until `site.stopping` is set. The port opens only once the service is ready."""
     host, port = host_and_port(options.listen)
     name = options.name or f"{socket.gethostname()}-{port or f'process-{os.getpid()}'}"
@@ -63,12 +67,19 @@ def run_service(role: Role, site: Site, options: Options) -> None:
     with ExitStack() as stack:
         work = _BUILDERS[role](site, options, presence, backend, stack)
         services = (*SERVICES, SHARD_SERVICE) if role == "matcher" else SERVICES
-        address = stack.enter_context(serving(backend, options.listen, services))
+        trail = ClusterTrail(site.store, options.folder if role == "matcher" else None)
+        gate = Gate(backend, site.tokens, trail)
+        site.persist(site.tokens.tend)
+        threading.Thread(target=_tend_access, args=(site, trail), daemon=True).start()
+        address = stack.enter_context(serving(gate, options.listen, site.transport, services))
+        if role == "matcher":
+            site.persist(lambda: show_first_token(gate))
         reachable = socket.getfqdn() if host in ("0.0.0.0", "[::]") else host
         presence.address = f"{options.advertise or reachable}:{address.rpartition(':')[2]}"
         site.persist(presence.renew)
         renewing = threading.Thread(target=_stay_present, args=(site, presence), daemon=True)
         renewing.start()
+        ready.set()
         log.info("Running %s %s on %s.", role, name, address)
         try:
             site.persist(work)
@@ -83,6 +94,16 @@ def _stay_present(site: Site, presence: Presence) -> None:
     with suppress(ResightError):
         while not site.stopping.wait(RENEW_SECONDS):
             site.persist(presence.renew)
+
+
+def _tend_access(site: Site, trail: ClusterTrail) -> None:
+    while not site.stopping.wait(RENEW_SECONDS):
+        try:
+            with suppress(OutageError):  # renewing the presence tells of it
+                site.tokens.tend()
+                trail.tend()
+        except ResightError as error:
+            log.error("%s", error)
 
 
 def _forwarded(site: Site, role: Role, method: str) -> Callable[[Any], Any]:
@@ -136,7 +157,7 @@ def _matcher(
         raise InputError("A matcher's name must outlast a restart; give --name, or a fixed port.")
     options.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        stack.enter_context(FileLock(options.folder / "matcher.lock").acquire(timeout=0))
+        stack.enter_context(FileLock(options.folder / MATCHER_LOCK).acquire(timeout=0))
     except Timeout:
         raise ResightError(f"Another matcher is using {options.folder}; give each its own --data.") from None
     embedders = _watched_embedders(site, options, stack)

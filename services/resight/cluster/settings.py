@@ -1,6 +1,5 @@
-"""Where Kafka and Redis are. Each field is the variable RESIGHT_ and its name in capitals."""
+"""Where Kafka and Redis are."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,9 +8,10 @@ import msgspec
 from resight.bus.kafka import Broker
 from resight.errors import InputError
 from resight.registry.redis_store import RedisStore
+from resight.variables import Variables
 
 
-class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"RESIGHT_{name.upper()}"):
+class Settings(Variables, frozen=True):
     kafka: str = "127.0.0.1:9092"
     kafka_tls: bool = False
     kafka_ca: str | None = None
@@ -29,18 +29,12 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"RESIGHT_{name.
     checkpoint_seconds: Annotated[float, msgspec.Meta(ge=0)] = 10
     search_deadline_seconds: Annotated[float, msgspec.Meta(gt=0)] = 5
 
-    @classmethod
-    def from_environment(cls) -> Settings:
-        try:
-            settings = msgspec.convert({k: v for k, v in os.environ.items() if v}, cls, strict=False)
-        except msgspec.ValidationError as error:
-            raise InputError(f"A setting is not valid: {error}".replace("$.", "")) from None
-        if bool(settings.kafka_user) != bool(settings.kafka_password):
+    def __post_init__(self) -> None:
+        if bool(self.kafka_user) != bool(self.kafka_password):
             raise InputError("Set both RESIGHT_KAFKA_USER and RESIGHT_KAFKA_PASSWORD, or neither.")
-        for certificate in filter(None, (settings.kafka_ca, settings.redis_ca)):
+        for certificate in filter(None, (self.kafka_ca, self.redis_ca)):
             if not Path(certificate).is_file():
                 raise InputError(f"There is no certificate {certificate}.")
-        return settings
 
     def broker(self) -> Broker:
         transport = "SSL" if self.kafka_tls or self.kafka_ca else "PLAINTEXT"

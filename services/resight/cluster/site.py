@@ -8,10 +8,12 @@ from functools import cache
 
 from resight import metrics
 from resight.bus.kafka import kafka_answering
+from resight.cluster.access import ClusterTokens
 from resight.cluster.settings import Settings
 from resight.errors import OutageError, ResightError
 from resight.registry.members import present
 from resight.rpc.client import RemoteBackend
+from resight.rpc.transport import Transport
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,9 @@ class StoppedError(ResightError):
 
 
 class Site:
-    def __init__(self, settings: Settings, stopping: threading.Event) -> None:
+    def __init__(
+        self, settings: Settings, stopping: threading.Event, transport: Transport | None = None
+    ) -> None:
         """Waits for Redis and Kafka, however late they start."""
         self.settings, self.stopping = settings, stopping
         self.store, self.broker = settings.store(), settings.broker()
@@ -33,7 +37,10 @@ class Site:
         self.partitions = self.persist(
             lambda: self.broker.settle_topics(settings.partitions, settings.replicas)
         )
-        self.remote = cache(lambda address: RemoteBackend(address, _FORWARD_SECONDS))
+        self.transport, self.tokens = transport or Transport(), ClusterTokens(self.store)
+        self.remote = cache(
+            lambda address: RemoteBackend(address, self.tokens.own_secret, self.transport, _FORWARD_SECONDS)
+        )
 
     def persist[T](self, work: Callable[[], T], *, wanted: Callable[[], bool] = lambda: True) -> T:
         """Starts the work afresh after each outage, until it returns or the service stops."""

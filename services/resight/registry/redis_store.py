@@ -12,10 +12,17 @@ from resight.errors import InputError, OutageError, ResightError
 log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 5
+_LINES_AT_ONCE = 1000
 _SWAP = """
 if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
 if ARGV[3] == '' then redis.call('HDEL', KEYS[1], ARGV[1])
 else redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
+return 1
+"""
+_APPEND = """
+if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
+redis.call('RPUSH', KEYS[2], ARGV[4])
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
 return 1
 """
 # From the clock, so that a number is not used twice even if Redis loses its data.
@@ -85,6 +92,23 @@ class RedisStore:
     def swap(self, section: str, key: str, old: bytes | None, new: bytes | None) -> bool:
         with _answering():
             return bool(self._redis.eval(_SWAP, 1, self._prefix + section, key, old or b"", new or b""))
+
+    def append(self, section: str, key: str, old: bytes | None, new: bytes, line: bytes) -> bool:
+        with _answering():
+            keys = self._prefix + section, f"{self._prefix}{section}:lines"
+            return bool(self._redis.eval(_APPEND, 2, *keys, key, old or b"", new, line))
+
+    def lines(self, section: str, key: str) -> tuple[bytes | None, Iterator[bytes]]:
+        name = f"{self._prefix}{section}:lines"
+        with _answering():  # a pipeline is a transaction
+            value, count = self._redis.pipeline().hget(self._prefix + section, key).llen(name).execute()
+
+        def read() -> Iterator[bytes]:
+            for start in range(0, count, _LINES_AT_ONCE):
+                with _answering():
+                    yield from self._redis.lrange(name, start, min(start + _LINES_AT_ONCE, count) - 1)
+
+        return value, read()
 
     def put_all(self, section: str, values: dict[str, bytes]) -> None:
         """All of them or none."""

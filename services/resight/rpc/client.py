@@ -1,134 +1,112 @@
 """A gallery behind a server."""
 
+import os
+import re
 from collections.abc import Iterator
-
-import grpc
+from contextlib import AbstractContextManager
+from copy import copy
+from functools import partial
+from typing import Any, Self
 
 from resight.errors import InputError
-from resight.interface import Resight
+from resight.interface import PathLike, Resight
+from resight.rpc.methods import METHODS
 from resight.rpc.status import MESSAGE_LIMIT, as_error
-from resight.v1 import detector_pb2, embedder_pb2, ingest_pb2, matcher_pb2, shard_pb2
-from resight.v1.detector_pb2_grpc import DetectorServiceStub
-from resight.v1.embedder_pb2_grpc import EmbedderServiceStub
-from resight.v1.ingest_pb2_grpc import IngestServiceStub
-from resight.v1.matcher_pb2_grpc import MatcherServiceStub
-from resight.v1.shard_pb2_grpc import ShardServiceStub
+from resight.rpc.transport import Transport
+from resight.v1.ingest_pb2 import UploadRequest, UploadResponse
 from resight.v1.topics_pb2 import FrameEvent
 from resight.vocabulary import DEFAULT_ADDRESS
 
-_RETRY = (
-    "grpc.max_reconnect_backoff_ms",
-    1000,
-)  # by default, a restarted server may be shunned for two minutes
-_COUNT_SECONDS = 60  # counting reads a whole shard, and no search waits for it
+_OPTIONS: list[tuple[str, int | str]] = [
+    MESSAGE_LIMIT,
+    ("grpc.enable_http_proxy", 0),  # pictures go to the named server, not to a proxy that is set for the web
+    ("grpc.max_reconnect_backoff_ms", 1000),  # by default, a restarted server may be shunned for two minutes
+]
+_SLOW_SECONDS = {"count_embedded": 60}  # it reads a whole shard, and no search waits for it
 
 
 class Client(Resight):
-    """Talks to a server at HOST:PORT. Only `index`, `sightings` and `reembed` may outlast the timeout."""
+    """Talks to a server at HOST:PORT. Only `index`, `sightings`, `reembed` and `audit` outlast the timeout.
 
-    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout_seconds: float = 60) -> None:
-        super().__init__(RemoteBackend(address, timeout_seconds))
+    The token and the last three default to their variables: RESIGHT_TOKEN, RESIGHT_TLS_CA and so on.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        token: str | None = None,
+        timeout_seconds: float = 60,
+        tls_ca: PathLike | None = None,
+        tls_name: str | None = None,
+        allow_plaintext: bool = False,
+    ) -> None:
+        transport = Transport.from_environment(
+            tls_ca=tls_ca, tls_name=tls_name, allow_plaintext=allow_plaintext
+        )
+        token = (os.environ.get("RESIGHT_TOKEN", "") if token is None else token).strip()
+        if not re.fullmatch(r"[!-~]{0,200}", token):  # gRPC's own complaint would quote it
+            raise InputError("A token is one word, as `resight token create` prints it.")
+        super().__init__(RemoteBackend(address, token, transport, timeout_seconds))
 
 
 class RemoteBackend:
-    def __init__(self, address: str, timeout_seconds: float) -> None:
-        self._address = address
-        self._timeout = timeout_seconds
-        # Pictures go to the named server, not to whatever proxy the environment sets for the web.
-        self._channel = grpc.insecure_channel(address, [MESSAGE_LIMIT, ("grpc.enable_http_proxy", 0), _RETRY])
-        self._ingest = IngestServiceStub(self._channel)
-        self._detector = DetectorServiceStub(self._channel)
-        self._embedder = EmbedderServiceStub(self._channel)
-        self._matcher = MatcherServiceStub(self._channel)
+    """Has a method for each of the contract's calls."""
 
-    def upload(self, events: Iterator[FrameEvent]) -> ingest_pb2.UploadResponse:
+    def __init__(self, address: str, token: str, transport: Transport, timeout_seconds: float) -> None:
+        self._address, self._timeout = address, timeout_seconds
+        self._channel, self._encrypted = transport.channel(address, _OPTIONS), transport.encrypts_to(address)
+        self._headers = (("authorization", f"Bearer {token}"),) if token else ()
+
+    def __getattr__(self, operation: str) -> Any:
+        if operation not in METHODS:
+            raise AttributeError(operation)
+        return partial(self._stream if METHODS[operation].gives_stream else self._single, operation)
+
+    def upload(self, events: Iterator[FrameEvent]) -> UploadResponse:
         unreadable: list[InputError] = []
 
-        def requests() -> Iterator[ingest_pb2.UploadRequest]:
+        def requests() -> Iterator[UploadRequest]:
             try:
-                yield from (ingest_pb2.UploadRequest(event=event) for event in events)
+                yield from (UploadRequest(event=event) for event in events)
             except InputError as error:  # gRPC would log it, and raise one that does not say why
                 unreadable.append(error)
 
         try:
-            with as_error(self._address):
-                return self._ingest.Upload(requests())
+            with self._errors():
+                response: UploadResponse = self._start("upload", self._channel.stream_unary, requests())
         except InputError as refusal:
             raise (unreadable or [refusal])[0] from None
+        return response
 
-    def add_camera(self, request: ingest_pb2.AddCameraRequest) -> ingest_pb2.AddCameraResponse:
-        with as_error(self._address):
-            return self._ingest.AddCamera(request, self._timeout)
+    def shard(self, name: str, timeout_seconds: float) -> Self:
+        """On the same connection."""
+        shard = copy(self)
+        shard._address, shard._timeout = f"{self._address} (the shard {name})", timeout_seconds
+        return shard
 
-    def list_cameras(self, request: ingest_pb2.ListCamerasRequest) -> ingest_pb2.ListCamerasResponse:
-        with as_error(self._address):
-            return self._ingest.ListCameras(request, self._timeout)
+    def close(self) -> None:
+        self._channel.close()
 
-    def remove_camera(self, request: ingest_pb2.RemoveCameraRequest) -> ingest_pb2.RemoveCameraResponse:
-        with as_error(self._address):
-            return self._ingest.RemoveCamera(request, self._timeout)
+    def _single(self, operation: str, request: Any) -> Any:
+        with self._errors():
+            timeout = _SLOW_SECONDS.get(operation, self._timeout)
+            return self._start(operation, self._channel.unary_unary, request, timeout)
 
-    def detect(self, request: detector_pb2.DetectRequest) -> detector_pb2.DetectResponse:
-        with as_error(self._address):
-            return self._detector.Detect(request, self._timeout)
-
-    def embed(self, request: embedder_pb2.EmbedRequest) -> embedder_pb2.EmbedResponse:
-        with as_error(self._address):
-            return self._embedder.Embed(request, self._timeout)
-
-    def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
-        with as_error(self._address):
-            return self._matcher.Search(request, self._timeout)
-
-    def list_sightings(
-        self, request: matcher_pb2.ListSightingsRequest
-    ) -> Iterator[matcher_pb2.ListSightingsResponse]:
-        with as_error(self._address):
-            yield from self._matcher.ListSightings(request)
-
-    def list_recordings(
-        self, request: matcher_pb2.ListRecordingsRequest
-    ) -> matcher_pb2.ListRecordingsResponse:
-        with as_error(self._address):
-            return self._matcher.ListRecordings(request, self._timeout)
-
-    def reembed(self, request: matcher_pb2.ReembedRequest) -> Iterator[matcher_pb2.ReembedResponse]:
-        with as_error(self._address):
-            call = self._matcher.Reembed(request)
+    def _stream(self, operation: str, request: Any) -> Iterator[Any]:
+        with self._errors():
+            call = self._start(operation, self._channel.unary_stream, request)
             try:
                 yield from call
             finally:
                 call.cancel()
 
-    def shard(self, name: str, timeout_seconds: float) -> RemoteShard:
-        return RemoteShard(self._channel, f"{self._address} (the shard {name})", timeout_seconds)
+    def _start(self, operation: str, shape: Any, request: Any, timeout_seconds: float | None = None) -> Any:
+        method = METHODS[operation]
+        stub = shape(
+            f"/{method.service}/{method.name}", method.request.SerializeToString, method.response.FromString
+        )
+        return stub(request, timeout_seconds, self._headers)
 
-    def close(self) -> None:
-        self._channel.close()
-
-
-class RemoteShard:
-    def __init__(self, channel: grpc.Channel, address: str, timeout_seconds: float) -> None:
-        self._stub, self._address, self._timeout = ShardServiceStub(channel), address, timeout_seconds
-
-    def read_sightings(
-        self, request: shard_pb2.ReadSightingsRequest
-    ) -> Iterator[shard_pb2.ReadSightingsResponse]:
-        with as_error(self._address):
-            yield from self._stub.ReadSightings(request)
-
-    def scan(self, request: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
-        with as_error(self._address):
-            return self._stub.Scan(request, self._timeout)
-
-    def count_embedded(self, request: shard_pb2.CountEmbeddedRequest) -> shard_pb2.CountEmbeddedResponse:
-        with as_error(self._address):
-            return self._stub.CountEmbedded(request, _COUNT_SECONDS)
-
-    def read_recordings(self, request: shard_pb2.ReadRecordingsRequest) -> shard_pb2.ReadRecordingsResponse:
-        with as_error(self._address):
-            return self._stub.ReadRecordings(request, self._timeout)
-
-    def read_attempt(self, request: shard_pb2.ReadAttemptRequest) -> shard_pb2.ReadAttemptResponse:
-        with as_error(self._address):
-            return self._stub.ReadAttempt(request, self._timeout)
+    def _errors(self) -> AbstractContextManager[None]:
+        return as_error(self._address, encrypted=self._encrypted)

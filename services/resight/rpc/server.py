@@ -1,29 +1,22 @@
-"""A backend behind gRPC, with the standard health and reflection services."""
+"""A gate behind gRPC, with the standard health and reflection services. Only health needs no token."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
-from resight.backend import Backend
-from resight.errors import ResightError
+from resight.access.gate import Caller, Gate
+from resight.errors import InputError, ResightError
 from resight.names import host_and_port
+from resight.rpc.methods import METHODS, SERVICES, Method
 from resight.rpc.status import MESSAGE_LIMIT, as_status
-from resight.v1 import detector_pb2_grpc, embedder_pb2_grpc, ingest_pb2_grpc, matcher_pb2_grpc, shard_pb2_grpc
-
-_ADDERS: dict[str, Callable[[Any, grpc.Server], None]] = {
-    "resight.v1.IngestService": ingest_pb2_grpc.add_IngestServiceServicer_to_server,
-    "resight.v1.DetectorService": detector_pb2_grpc.add_DetectorServiceServicer_to_server,
-    "resight.v1.EmbedderService": embedder_pb2_grpc.add_EmbedderServiceServicer_to_server,
-    "resight.v1.MatcherService": matcher_pb2_grpc.add_MatcherServiceServicer_to_server,
-    "resight.v1.ShardService": shard_pb2_grpc.add_ShardServiceServicer_to_server,
-}
-*SERVICES, SHARD_SERVICE = _ADDERS
+from resight.rpc.transport import Transport
 
 # Each has a thread, so matchers that ask each other never queue. More are refused, with RESOURCE_EXHAUSTED.
 _MAX_CALLS = 256
@@ -31,22 +24,24 @@ _GRACE_SECONDS = 2
 
 
 @contextmanager
-def serving(backend: Backend, address: str, services: Sequence[str] = SERVICES) -> Iterator[str]:
+def serving(
+    gate: Gate, address: str, transport: Transport | None = None, services: Sequence[str] = SERVICES
+) -> Iterator[str]:
     """Serves until the block ends. Yields the address, with the port filled in if 0 was asked for."""
     host, _ = host_and_port(address)
     # By default gRPC lets a second server share a port, and each would get some of the calls.
     options = [MESSAGE_LIMIT, ("grpc.so_reuseport", 0)]
     server = grpc.server(ThreadPoolExecutor(_MAX_CALLS), options=options, maximum_concurrent_rpcs=_MAX_CALLS)
-    methods: Any = _Methods(backend)
-    for service in services:
-        _ADDERS[service](methods, server)
     checks = health.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     for service in services:
+        handlers = {m.name: _handler(gate, name, m) for name, m in METHODS.items() if m.service == service}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
         checks.set(service, health_pb2.HealthCheckResponse.SERVING)
-    reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    add_reflection: Any = reflection_pb2_grpc.add_ServerReflectionServicer_to_server  # it has no types
+    add_reflection(_Reflection(gate, services), server)
     try:
-        port = server.add_insecure_port(address)
+        port = (transport or Transport()).listen(server, address)
     except RuntimeError:
         raise ResightError(f"Cannot listen on {address}: it is in use, or not this machine's.") from None
     server.start()
@@ -57,30 +52,43 @@ def serving(backend: Backend, address: str, services: Sequence[str] = SERVICES) 
         server.stop(_GRACE_SECONDS).wait()
 
 
-class _Methods:
-    """The call `ListCameras` is the backend's `list_cameras`, and so on."""
-
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-
-    def __getattr__(self, call: str) -> Callable[[Any, grpc.ServicerContext], Any]:
-        method = getattr(self._backend, re.sub(r"\B(?=[A-Z])", "_", call).lower())
-        if call == "Upload":
-            return _single(lambda requests: method(request.event for request in requests))
-        return _stream(method) if call in ("ListSightings", "ReadSightings", "Reembed") else _single(method)
+def _caller(gate: Gate, context: grpc.ServicerContext) -> Caller:
+    scheme, _, secret = str(dict(context.invocation_metadata()).get("authorization", "")).partition(" ")
+    host = unquote(context.peer()).partition(":")[2].rpartition(":")[0]  # from ipv4:HOST:PORT
+    return gate.caller(secret.strip() if scheme.lower() == "bearer" else None, origin=host)
 
 
-def _single(method: Callable[[Any], Any]) -> Callable[[Any, grpc.ServicerContext], Any]:
-    def handle(request: Any, context: grpc.ServicerContext) -> Any:
+def _handler(gate: Gate, operation: str, method: Method) -> grpc.RpcMethodHandler[Any, Any]:
+    """Takes even a single request as a stream, so as to refuse a stranger before waiting for it."""
+
+    def call(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
+        admitted = partial(gate.call, _caller(gate, context), operation)
+        if operation == "upload":
+            return admitted(request.event for request in requests)
+        if (request := next(requests, None)) is None:
+            raise InputError("The call has no request.")
+        return admitted(request)
+
+    def single(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
         with as_status(context):
-            return method(request)
+            return call(requests, context)
 
-    return handle
-
-
-def _stream(method: Callable[[Any], Iterator[Any]]) -> Callable[[Any, grpc.ServicerContext], Iterator[Any]]:
-    def handle(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+    def stream(requests: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
         with as_status(context):
-            yield from method(request)
+            yield from call(requests, context)
 
-    return handle
+    codecs = method.request.FromString, method.response.SerializeToString
+    if method.gives_stream:
+        return grpc.stream_stream_rpc_method_handler(stream, *codecs)
+    return grpc.stream_unary_rpc_method_handler(single, *codecs)
+
+
+class _Reflection(reflection.ReflectionServicer):
+    def __init__(self, gate: Gate, services: Sequence[str]) -> None:
+        super().__init__([*services, health.SERVICE_NAME, reflection.SERVICE_NAME])
+        self._gate = gate
+
+    def ServerReflectionInfo(self, request_iterator: Any, context: Any) -> Any:
+        with as_status(context):
+            _caller(self._gate, context)
+        return super().ServerReflectionInfo(request_iterator, context)

@@ -8,7 +8,15 @@ from contextlib import contextmanager
 import grpc
 
 from resight.boxes import from_xywh
-from resight.errors import AmbiguousPictureError, InputError, OutageError, ResightError, describe_os_error
+from resight.errors import (
+    AccessError,
+    AmbiguousPictureError,
+    InputError,
+    OutageError,
+    ResightError,
+    TokenError,
+    describe_os_error,
+)
 from resight.results import Subject
 from resight.v1.detector_pb2 import DetectResponse
 from resight.vocabulary import MAX_PICTURE_BYTES
@@ -22,11 +30,17 @@ _call = threading.local()
 _OUTAGE = "resight-outage"  # tells an answer from a server that is not there
 _SUBJECTS = "resight-subjects-bin"
 _MAX_SUBJECTS = 150  # gRPC may refuse more than 8 KiB of trailers
+_ERRORS = {
+    grpc.StatusCode.INVALID_ARGUMENT: InputError,
+    grpc.StatusCode.UNAUTHENTICATED: TokenError,
+    grpc.StatusCode.PERMISSION_DENIED: AccessError,
+    grpc.StatusCode.FAILED_PRECONDITION: ResightError,
+}
 
 
 def caller_waits() -> bool:
-    """Whether the call that this thread is answering is still wanted."""
-    return bool(_call.context.is_active())
+    """Whether the gRPC call that this thread is answering, if any, is still wanted."""
+    return not hasattr(_call, "context") or bool(_call.context.is_active())
 
 
 @contextmanager
@@ -43,6 +57,10 @@ def as_status(context: grpc.ServicerContext) -> Iterator[None]:
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
     except InputError as error:
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+    except TokenError as error:
+        context.abort(grpc.StatusCode.UNAUTHENTICATED, str(error))
+    except AccessError as error:
+        context.abort(grpc.StatusCode.PERMISSION_DENIED, str(error))
     except OutageError as error:
         context.set_trailing_metadata(((_OUTAGE, ""),))
         context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
@@ -58,7 +76,7 @@ def as_status(context: grpc.ServicerContext) -> Iterator[None]:
 
 
 @contextmanager
-def as_error(address: str) -> Iterator[None]:
+def as_error(address: str, *, encrypted: bool) -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
@@ -69,14 +87,18 @@ def as_error(address: str) -> Iterator[None]:
             if trailer.key == _SUBJECTS:
                 subjects = DetectResponse.FromString(trailer.value).subjects
                 raise AmbiguousPictureError([Subject.unpack(subject) for subject in subjects]) from None
-        if code == grpc.StatusCode.INVALID_ARGUMENT:
-            raise InputError(details) from None
-        if code == grpc.StatusCode.FAILED_PRECONDITION:
-            raise ResightError(details) from None
+        if code in _ERRORS:
+            raise _ERRORS[code](details) from None
         if code == grpc.StatusCode.UNAVAILABLE:
-            raise OutageError(
-                f"No Resight server answers at {address}, or it stopped; start it with `resight serve`."
-            ) from error
+            if "Connection refused" in details:
+                remedy = "start it with `resight serve`"
+            elif encrypted:
+                remedy = (
+                    "check RESIGHT_TLS_CA and RESIGHT_TLS_NAME; without TLS, set RESIGHT_ALLOW_PLAINTEXT=1"
+                )
+            else:
+                remedy = "if it uses TLS, set RESIGHT_TLS_CA"
+            raise OutageError(f"No Resight server answers at {address}, or it stopped; {remedy}.") from error
         passing = code in (
             grpc.StatusCode.DEADLINE_EXCEEDED,
             grpc.StatusCode.RESOURCE_EXHAUSTED,

@@ -1,0 +1,97 @@
+"""Each operation's roles, and what the audit trail keeps of it. One that is not listed is refused."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from resight.ingest.address import CameraAddress
+from resight.v1 import access_pb2, ingest_pb2, matcher_pb2
+from resight.wire import unpack_kind
+
+Details = Mapping[str, str]  # never a picture, a vector or a secret
+
+SERVICE = "service"  # the role of a cluster's own processes, which no user can be given
+
+ADMINS = frozenset({"admin"})
+OPERATORS = ADMINS | {"operator"}
+VIEWERS = OPERATORS | {"viewer"}
+SENDERS = ADMINS | {"ingest"}
+SERVICES = frozenset({SERVICE})  # what they forward was audited where it arrived
+
+_MATCHES_KEPT = 10
+
+
+@dataclass(frozen=True)
+class Rule:
+    """With `before` or `after`, each call is audited, along with its request's `reason`.
+
+    `before` is given the request, and nothing runs until the entry is stored: for what cannot be undone.
+    `after` is also given the response (a stream's first, if any), which is withheld until then.
+    """
+
+    roles: Set[str]
+    before: Callable[[Any], Details] | None = None
+    after: Callable[[Any, Any], Details] | None = None
+
+
+def _time(moment: Timestamp) -> str:
+    try:
+        return moment.ToJsonString()
+    except ValueError:  # no calendar has it, but it still bounds a search
+        return f"{moment.seconds} s"
+
+
+def _filter(filter: matcher_pb2.Filter) -> Details:
+    return {
+        "kind": unpack_kind(filter.kind) if filter.kind else "",
+        "cameras": ", ".join(dict.fromkeys(filter.cameras)),
+        "since": _time(filter.since) if filter.HasField("since") else "",
+        "until": _time(filter.until) if filter.HasField("until") else "",
+    }
+
+
+def _search(request: matcher_pb2.SearchRequest, response: matcher_pb2.SearchResponse) -> Details:
+    pictures = filter(None, (request.picture, *request.more_pictures))
+    return {
+        "pictures_sha256": " ".join(hashlib.sha256(picture).hexdigest() for picture in pictures),
+        "sightings": " ".join(request.sighting_ids),
+        **_filter(request.filter),
+        "matches": str(len(response.matches)),
+        "best": " ".join(match.sighting.sighting_id for match in response.matches[:_MATCHES_KEPT]),
+    }
+
+
+def _camera(request: ingest_pb2.AddCameraRequest, _: object) -> Details:
+    return {"camera": request.name, "origin": CameraAddress(request.url).origin}
+
+
+def _token(_: object, response: access_pb2.CreateTokenResponse | access_pb2.RevokeTokenResponse) -> Details:
+    return {"token_id": response.token.id, "name": response.token.name, "role": response.token.role}
+
+
+RULES = {
+    "list_cameras": Rule(VIEWERS),
+    "list_recordings": Rule(VIEWERS | SERVICES),
+    "upload": Rule(SENDERS | SERVICES),
+    "detect": Rule(OPERATORS | SERVICES),
+    "embed": Rule(OPERATORS | SERVICES),
+    "search": Rule(OPERATORS | SERVICES, after=_search),
+    "list_sightings": Rule(OPERATORS | SERVICES, after=lambda request, _: _filter(request.filter)),
+    # Whatever makes the server open a URL or a path is an admin's.
+    "add_camera": Rule(ADMINS, after=_camera),
+    "remove_camera": Rule(ADMINS, after=lambda request, _: {"camera": request.name}),
+    "reembed": Rule(ADMINS | SERVICES, before=lambda request: {"embedder": request.embedder}),
+    "create_token": Rule(ADMINS, after=_token),
+    "list_tokens": Rule(ADMINS),
+    "revoke_token": Rule(ADMINS, after=_token),
+    "read_audit": Rule(ADMINS),
+    # Not even an admin's, as they read sightings without an entry.
+    "scan": Rule(SERVICES),
+    "count_embedded": Rule(SERVICES),
+    "read_sightings": Rule(SERVICES),
+    "read_recordings": Rule(SERVICES),
+    "read_attempt": Rule(SERVICES),
+}
