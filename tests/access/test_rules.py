@@ -88,10 +88,13 @@ def test_no_call_is_open_without_a_valid_token(server):
         assert set(statuses(server, header).values()) == {"UNAUTHENTICATED"}
 
 
-def test_health_is_open_and_reflection_is_not(server):
+def test_health_is_open_and_reflection_is_only_about_health(server):
     assert status_of(server.channel, "/grpc.health.v1.Health/Check") == "OK"
-    with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
-        ProtoReflectionDescriptorDatabase(server.channel).get_services()
+    reflection = ProtoReflectionDescriptorDatabase(server.channel)
+    assert reflection.FindFileContainingSymbol("grpc.health.v1.Health").package == "grpc.health.v1"
+    for ask in reflection.get_services, lambda: reflection.FindFileContainingSymbol(SERVICES[0]):
+        with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+            ask()
 
 
 def test_each_call_has_a_rule_and_one_without_is_refused(server):

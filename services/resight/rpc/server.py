@@ -89,6 +89,12 @@ class _Reflection(reflection.ReflectionServicer):
         self._gate = gate
 
     def ServerReflectionInfo(self, request_iterator: Any, context: Any) -> Any:
-        with as_status(context):
-            _caller(self._gate, context)
-        return super().ServerReflectionInfo(request_iterator, context)
+        def admitted() -> Iterator[Any]:
+            for request in request_iterator:
+                # grpcurl asks for this much before it can check health.
+                if not request.file_containing_symbol.startswith(health.SERVICE_NAME):
+                    with as_status(context):
+                        _caller(self._gate, context)
+                yield request
+
+        return super().ServerReflectionInfo(admitted(), context)
