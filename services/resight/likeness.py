@@ -8,11 +8,11 @@ Cosines are taken through Fisher's transform, arctanh, which leaves them room to
 """
 
 import math
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from resight.pictures import resize
 
@@ -39,6 +39,16 @@ _DOUBTFUL = 3.5  # how far above its camera's mean a sighting is as likely a mat
 _WEIGHT_OF_MEAN, _WEIGHT_OF_DEVIATION = 3, 100  # what those assumptions are worth, in sightings
 
 
+class Ordinary(NamedTuple):
+    """Where a query's transformed cosines with one camera's strangers lie. The last axes have length 1."""
+
+    mean: Floats
+    deviation: Floats
+
+    def scores(self, cosines: Floats) -> Floats:
+        return score_of((fisher(cosines) - self.mean) / self.deviation)
+
+
 class Strangers(msgspec.Struct, frozen=True):
     """An embedder's transformed cosines between different identities, on its development data."""
 
@@ -48,7 +58,7 @@ class Strangers(msgspec.Struct, frozen=True):
 
     @classmethod
     def measure(cls, colour: Floats, grey: Floats) -> Strangers:
-        values = _fisher(colour).mean(), _fisher(colour).std(), _fisher(grey).mean()
+        values = fisher(colour).mean(), fisher(colour).std(), fisher(grey).mean()
         mean, deviation, grey_mean = (round(float(value), 4) for value in values)
         return cls(mean, max(deviation, 0.01), grey_mean)
 
@@ -62,25 +72,32 @@ class Strangers(msgspec.Struct, frozen=True):
 
     def scores(self, cosines: Floats, cohort: Floats, *, grey: bool) -> Floats:
         """Both hold a query's cosines with one camera's sightings, along their last axis."""
-        base, unit = self.grey_mean if grey else self.mean, self.deviation
-        values, assumed = _fisher(cohort), base + _NEW_CAMERA * unit
+        return self.ordinary(cohort, grey=grey).scores(cosines)
+
+    def ordinary(self, cohort: Floats, *, grey: ArrayLike, counts: ArrayLike = 1) -> Ordinary:
+        """`counts` says how many sightings each of the cohort's cosines stands for."""
+        base, unit = np.where(grey, self.grey_mean, self.mean).astype(np.float32), self.deviation
+        halves = np.asarray(counts, np.float32) / 2
+        values, assumed = fisher(cohort), base + _NEW_CAMERA * unit
         mean = np.full((*cohort.shape[:-1], 1), assumed)
         for _ in range(_ROUNDS):  # climbs to the strangers, and stops short of a second peak of true matches
-            weights = (1 - np.tanh((values - mean) / unit - _DOUBTFUL)) / 2
+            weights = halves * (1 - np.tanh((values - mean) / unit - _DOUBTFUL))
             count, total = weights.sum(-1, keepdims=True), (weights * values).sum(-1, keepdims=True)
             mean = (total + _WEIGHT_OF_MEAN * assumed) / (count + _WEIGHT_OF_MEAN)
             mean = np.minimum(mean, base + _HIGHEST_MEAN * unit)
         squares = (weights * (values - total / np.maximum(count, 1e-9)) ** 2).sum(-1, keepdims=True)
         freedom = np.maximum(count - 1, 0) + _WEIGHT_OF_DEVIATION
-        deviation = np.sqrt((squares + _WEIGHT_OF_DEVIATION * unit**2) / freedom)
-        distance = _fisher(cosines) - mean
-        return np.asarray(np.tanh(distance / deviation / _DEVIATIONS_IN_SCORE), np.float32)
+        return Ordinary(mean, np.sqrt((squares + _WEIGHT_OF_DEVIATION * unit**2) / freedom))
+
+
+def score_of(deviations: Floats) -> Floats:
+    return np.asarray(np.tanh(deviations / _DEVIATIONS_IN_SCORE), np.float32)
 
 
 def moved_threshold(threshold: float, *, size: int, from_size: int = REFERENCE_SIZE) -> float:
     """The threshold that is as safe among `size` sightings as this one is among `from_size`."""
     growth = math.log(max(size, _SMALLEST_SIZE) / max(from_size, _SMALLEST_SIZE))
-    return math.tanh(float(_fisher(np.array(threshold))) + _GROWTH * growth / _DEVIATIONS_IN_SCORE)
+    return math.tanh(float(fisher(np.array(threshold))) + _GROWTH * growth / _DEVIATIONS_IN_SCORE)
 
 
 def is_grey(crop: NDArray[np.uint8]) -> bool:
@@ -94,5 +111,6 @@ def without_colour(crop: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.repeat((crop @ LUMA).round().astype(np.uint8)[..., None], 3, 2)
 
 
-def _fisher(cosines: Floats) -> Floats:
-    return np.asarray(np.arctanh(np.clip(cosines, -0.999, 0.999)), np.float32)
+def fisher(cosines: Floats) -> Floats:
+    clipped = np.clip(np.asarray(cosines, np.float32), -0.999, 0.999)
+    return np.asarray(np.log((1 + clipped) / (1 - clipped)) / 2)  # NumPy's arctanh is several times slower

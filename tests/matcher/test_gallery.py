@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from resight import likeness
 from resight.errors import InputError, ResightError
 from resight.inference.embedding import unit
 from resight.likeness import Strangers
@@ -15,19 +16,12 @@ from resight.matcher.database import DATABASE
 from resight.matcher.gallery import Gallery
 from resight.matcher.stage import MatcherStage
 from resight.matcher.vectors import count_embedded, fill_gradually
-from resight.pictures import encode_jpeg
 from resight.uploads import already_indexed
 from resight.v1.matcher_pb2 import Filter
 from resight.v1.shard_pb2 import ScanRequest
-from resight.v1.topics_pb2 import Mark, SightingEvent, Source, SourceEnd, Tracklet, View
-from resight.v1.types_pb2 import KIND_PERSON, KIND_VEHICLE, Embedding, PathPoint
-from resight.wire import SECOND
-from tests.scenes import BLUE, RED, draw
-
-COLOURED, GREY = (
-    encode_jpeg(draw(*figures, shape=(48, 48)), longest_side=48)
-    for figures in ([(RED, 0, 0), (BLUE, 20, 0)], [])
-)
+from resight.v1.topics_pb2 import Mark, SightingEvent, Source, SourceEnd
+from resight.v1.types_pb2 import KIND_PERSON, KIND_VEHICLE, Embedding
+from tests.matcher.events import COLOURED, GREY, sighting
 
 
 def indexed(folder, source):
@@ -38,22 +32,6 @@ def begin(folder, camera="door", **choices):
     source = Source(id=camera, camera=camera, name=f"{camera}.mp4", choices=choices)
     source.epoch = begin_epoch(folder, source)
     return source
-
-
-def sighting(
-    source, id, *, vector=(1, 0), revision=1, seen=(0, 1), kind=KIND_PERSON, space="s", crop=COLOURED
-):
-    tracklet = Tracklet(
-        id=id,
-        revision=revision,
-        kind=kind,
-        first_seen_ns=int(seen[0]) * SECOND,
-        last_seen_ns=int(seen[1]) * SECOND,
-        views=[View(frame=revision, crop_jpeg=crop)],
-        path=[PathPoint(frame=revision)],
-    )
-    embedding = {"space": space, "vector": vector}
-    return SightingEvent(source=source, sighting={"tracklet": tracklet, "embedding": embedding})
 
 
 def end(source, **fields):
@@ -84,7 +62,7 @@ def test_repeated_and_overtaken_events_change_nothing(tmp_path):
 def test_a_new_run_replaces_an_interrupted_one_only_once_it_ends(tmp_path):
     stage, old = MatcherStage(tmp_path), begin(tmp_path)
     stage.process([sighting(old, "kept", revision=3), sighting(old, "stale"), end(old, abandoned=True)])
-    assert Gallery(tmp_path).survey(Filter())[1] == ["door.mp4"]
+    assert Gallery(tmp_path).scan(ScanRequest()).unfinished == ["door.mp4"]
     assert indexed(tmp_path, old) is None
     new = begin(tmp_path)
     stage.process([sighting(new, "kept")])
@@ -92,7 +70,7 @@ def test_a_new_run_replaces_an_interrupted_one_only_once_it_ends(tmp_path):
     stage.process([end(new)])
     assert [point.frame for each in stored(tmp_path).values() for point in each.path] == [1]
     assert indexed(tmp_path, new).sightings == 1
-    assert Gallery(tmp_path).survey(Filter())[1] == []
+    assert Gallery(tmp_path).scan(ScanRequest()).unfinished == []
 
 
 def test_a_whole_recording_is_due_again_only_if_a_stated_choice_differs(tmp_path):
@@ -123,7 +101,7 @@ def test_a_gallery_that_cannot_be_written_is_read_without_side_files(tmp_path, m
 @pytest.mark.parametrize("seed", range(5))
 def test_search_agrees_with_brute_force_under_every_filter(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(ranking, "_ROWS_AT_ONCE", 2)
-    monkeypatch.setattr(ranking, "COHORT", 4)
+    monkeypatch.setattr(likeness, "COHORT", 4)
     random, count = np.random.default_rng(seed), 80
     sources = [begin(tmp_path, camera) for camera in ("a", "b'; --", "c")]
     vectors, query = unit(random.normal(size=(count, 4))), unit(random.normal(size=4))
@@ -232,4 +210,4 @@ def test_a_recording_that_lacks_a_sighting_is_not_whole(tmp_path):
     source = begin(tmp_path)
     MatcherStage(tmp_path).process([end(source, sightings=1)])
     assert "Only 0 of the 1" in latest_attempt(tmp_path, "door").failure
-    assert Gallery(tmp_path).survey(Filter())[1] == ["door.mp4"]
+    assert Gallery(tmp_path).scan(ScanRequest()).unfinished == ["door.mp4"]

@@ -8,16 +8,24 @@ from pathlib import Path
 import pytest
 
 import resight
-from resight.matcher.database import DATABASE
+from resight.matcher import coding
+from resight.matcher.database import DATABASE, transaction
+from resight.matcher.spaces import embedders_for
+from resight.matcher.stage import MatcherStage
+from resight.v1.topics_pb2 import Source
+from tests.matcher.events import sighting
 from tests.scenes import HALL_START, RED, block, write_passers
 from tests.small_models import write_other_embedder
 
 
 def layout(folder):
     with closing(sqlite3.connect(folder / DATABASE)) as database:
+        parts = database.execute("SELECT type, name, sql FROM sqlite_schema WHERE sql IS NOT NULL").fetchall()
         return {
-            name: database.execute(f"SELECT * FROM pragma_{kind}_info(?)", (name,)).fetchall()
-            for kind, name in database.execute("SELECT type, name FROM sqlite_schema WHERE sql IS NOT NULL")
+            name: sql
+            if kind == "trigger"
+            else database.execute(f"SELECT * FROM pragma_{kind}_info(?)", (name,)).fetchall()
+            for kind, name, sql in parts
         }
 
 
@@ -39,6 +47,27 @@ def test_a_gallery_of_format_1_opens_whole_and_can_change_its_embedder(tmp_path,
     with resight.open(tmp_path / "new", **small_models) as gallery:
         gallery.index(write_passers(tmp_path / "passers.mp4", seconds=1), start=HALL_START)
     assert layout(old) == layout(tmp_path / "new")
+
+
+def test_a_migrated_gallery_gains_an_index_which_its_own_embedder_renews(tmp_path, monkeypatch):
+    def codebooks():
+        with transaction(old) as database:
+            return [tuple(row) for row in database.execute("SELECT trained_at, name FROM codebooks")]
+
+    old = shutil.copytree(Path(__file__).parents[1] / "formats" / "gallery-1", tmp_path / "old")
+    monkeypatch.setattr(coding, "SMALLEST", 20)
+    own, source = embedders_for(old, None)["person"], Source(id="gate", camera="gate")
+    space = own.manifest.fingerprint
+    MatcherStage(old).process([sighting(source, str(n), vector=(0, 1, 0), space=space) for n in range(17)])
+    (first,) = codebooks()
+    with resight.open(old, precision="fp32") as gallery:
+        exact = gallery.search(block(RED))
+        gallery.reembed(shutil.copytree(own.folder, tmp_path / "same"))
+        by_index = gallery.search(block(RED))
+    (second,) = codebooks()
+    assert (first[0], second[0], first[1] != second[1]) == (20, 20, True)
+    for result in exact, by_index:
+        assert ({match.first_frame for match in result.matches}, result.searched) == ({1, 101}, 20)
 
 
 def test_an_old_gallery_that_cannot_be_written_says_what_to_do(tmp_path, monkeypatch):

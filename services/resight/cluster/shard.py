@@ -40,6 +40,7 @@ class Shard:
         self.map_identity: str | None = None  # of the map that it has joined
         self.current_at: dict[int, float] = {}  # when each partition last held all that Kafka had
         self.settled: dict[int, shard_pb2.Spaces] = {}  # a partition holds just the vectors that these want
+        self._opened: dict[int, Gallery] = {}  # each keeps its index in memory
 
     def folder_of(self, partition: int) -> Path:
         return self._folder / "partitions" / str(partition)
@@ -52,9 +53,9 @@ class Shard:
 
     def scan(self, request: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
         current = self._is_current(request.partitions)
-        response = merged(
-            (Gallery(self.folder_of(each)).scan(request) for each in request.partitions), request.top
-        )
+        response = merged((self._gallery(each).scan(request) for each in request.partitions), request.top)
+        for partition in self._opened.copy().keys() - self.current_at.copy().keys():
+            self._opened.pop(partition, None)
         response.partial |= not current
         response.partial |= not self._is_current(request.partitions)  # one may have been given up meanwhile
         return response
@@ -94,7 +95,10 @@ class Shard:
     def _galleries(self, partitions: Iterable[int]) -> list[Gallery]:
         if not self._is_current(partitions):
             raise OutageError(f"The shard {self.name} is catching up; try again shortly.")
-        return [Gallery(self.folder_of(partition)) for partition in partitions]
+        return [*map(self._gallery, partitions)]
+
+    def _gallery(self, partition: int) -> Gallery:
+        return self._opened.setdefault(partition, Gallery(self.folder_of(partition)))
 
     def _is_current(self, partitions: Iterable[int]) -> bool:
         recent = time.monotonic() - _STALE_SECONDS

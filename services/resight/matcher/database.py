@@ -7,8 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from resight.errors import ResightError
+from resight.matcher.index_tables import INDEX_TABLES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DATABASE = "gallery.sqlite"
 RECORDINGS = (
     "SELECT *, (SELECT count(*) FROM sightings WHERE recording = recordings.id) AS sightings FROM recordings"
@@ -88,6 +89,7 @@ _TABLES = (
         value BLOB NOT NULL,
         PRIMARY KEY (section, key)
     )""",
+    *INDEX_TABLES,
 )
 
 
@@ -95,6 +97,7 @@ _TABLES = (
 def transaction(folder: Path, *, write: bool = False, create: bool = True) -> Iterator[sqlite3.Connection]:
     """Each has its own connection, so any thread or process may take one. Reading creates nothing.
 
+    A write ends by bringing the index up to date with whatever it did to sightings and vectors.
     Without `create`, a write to a gallery that is not there is forgotten.
     """
     path = folder / DATABASE
@@ -117,8 +120,14 @@ def transaction(folder: Path, *, write: bool = False, create: bool = True) -> It
                 _lay_out(database)
             _check_format(database, folder)
             database.execute("PRAGMA foreign_keys = ON")
+            if write:  # or freed pages and temporary files would keep copies of old codes and vectors
+                database.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield database
+            if write:
+                from resight.matcher.coding import catch_up
+
+                catch_up(database)
     except sqlite3.DatabaseError as error:
         raise ResightError(f"The gallery {folder} cannot be used: {error}.") from error
 

@@ -2,29 +2,42 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from resight.errors import InputError, ResightError
 from resight.likeness import Strangers
+from resight.matcher.coding import tally
 from resight.matcher.database import RECORDINGS, transaction
-from resight.matcher.ranking import Probe, Ranking
+from resight.matcher.passing import Passing
+from resight.matcher.ranking import Hit, Probe, Ranking
 from resight.v1.matcher_pb2 import Filter, Recording, SightingRecord
-from resight.v1.shard_pb2 import ScanRequest, ScanResponse
+from resight.v1.shard_pb2 import ScanProbe, ScanRequest, ScanResponse
 from resight.v1.topics_pb2 import Tracklet
 from resight.v1.types_pb2 import Embedding
 from resight.vocabulary import Kind
 from resight.wire import pack_kind, unpack_kind
 
+if TYPE_CHECKING:
+    from resight.matcher.index import Index
+    from resight.matcher.shortlist import Shortlist
+
 _CAMERAS_NAMED = 10
-_INT64 = 2**63 - 1
+_WORTH_LOADING = 32768  # vectors; reading fewer is quicker than loading faiss for a single search
 
 
 class Gallery:
+    """It keeps its indexes in memory, so use one for many searches, from any thread."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._indexes: dict[Kind, Index] = {}
+        self._searched = False
+        self._updating = threading.Lock()
 
     def recordings(self) -> list[Recording]:
         with transaction(self._folder) as database:
@@ -43,26 +56,15 @@ class Gallery:
             recordings.append(recording)
         return recordings
 
-    def survey(self, filter: Filter) -> tuple[set[str], list[str]]:
-        """Every camera, and the names of unfinished recordings in those of the filter."""
-        with transaction(self._folder) as database:
-            cameras = database.execute(
-                "SELECT DISTINCT camera FROM recordings WHERE NOT undecodable"
-            ).fetchall()
-            unfinished = database.execute(
-                "SELECT camera, name FROM recordings WHERE NOT (complete OR live OR undecodable)"
-            ).fetchall()
-        names = [name for camera, name in unfinished if not filter.cameras or camera in filter.cameras]
-        return {camera for (camera,) in cameras}, names
-
     def check(self, filter: Filter, *, live: Iterable[str] = ()) -> None:
         """`live` cameras count even before they see anyone."""
-        cameras, _ = self.survey(filter)
+        with transaction(self._folder) as database:
+            cameras = {*live, *_cameras(database)}
         missing = "" if self._folder.exists() else " (there is no such folder)"
-        check_filter(filter, cameras.union(live), empty=f"The gallery {self._folder} is empty{missing}")
+        check_filter(filter, cameras, empty=f"The gallery {self._folder} is empty{missing}")
 
     def sightings(self, filter: Filter, *, with_paths: bool) -> Iterator[SightingRecord]:
-        where, values = _conditions(filter)
+        where, values = Passing.of(filter).as_sql()
         with transaction(self._folder) as database:
             keys = database.execute(
                 "SELECT key FROM sightings JOIN (SELECT id AS recording, start_ns FROM recordings) "
@@ -73,19 +75,21 @@ class Gallery:
                 yield _record(database, key, with_path=with_paths)
 
     def scan(self, request: ScanRequest) -> ScanResponse:
-        cameras, unfinished = self.survey(request.filter)
-        response = ScanResponse(cameras=cameras, unfinished=unfinished)
+        passing, response = Passing.of(request.filter), ScanResponse()
+        probes = [probe for probe in map(_probe, request.probes) if passing.kind in (None, probe.kind)]
         with transaction(self._folder) as database:
-            ranking = Ranking(database, _conditions(request.filter), request.top)
-            for probe in request.probes:
-                vector = np.array(probe.embedding.vector, np.float32)
-                known = probe.strangers
-                strangers = (
-                    Strangers(known.mean, known.deviation, known.grey_mean) if known.deviation else None
-                )
-                ranking.scan(Probe(unpack_kind(probe.kind), probe.embedding.space, vector, strangers))
-            response.searched, response.partial = ranking.searched, not ranking.whole
-            for hit in ranking.best:
+            with self._updating:  # the first read fixes what a transaction sees, so indexes only move forward
+                indexes = [self._index(database, probe) for probe in probes]
+                self._searched |= bool(probes)
+            hits: list[Hit] = []
+            for probe, index in zip(probes, indexes, strict=True):
+                search = _search(database, index, probe, passing, request.top)
+                hits += search.best()
+                response.searched += search.searched
+                response.partial |= tally(database, probe.kind, probe.space) < tally(database, probe.kind)
+            response.cameras.extend(_cameras(database))
+            response.unfinished.extend(_unfinished(database, passing))
+            for hit in sorted(hits)[: request.top]:
                 record = _record(database, hit.key, with_thumbnail=request.with_thumbnails)
                 response.matches.add(sighting=record, score=-hit.loss, cosine=hit.cosine)
             for id, kind, space, stored in database.execute(
@@ -106,6 +110,19 @@ class Gallery:
             ):
                 yield _record(database, key), _pictures(database, key)
 
+    def _index(self, database: sqlite3.Connection, probe: Probe) -> Index | None:
+        stored = database.execute(
+            "SELECT name FROM codebooks WHERE (kind, space) = (?, ?) AND next_block IS NULL",
+            (probe.kind, probe.space),
+        ).fetchone()
+        if stored and (self._searched or tally(database, probe.kind, probe.space) >= _WORTH_LOADING):
+            from resight.matcher.index import current_index
+
+            self._indexes[probe.kind] = current_index(database, stored[0], self._indexes.get(probe.kind))
+        else:
+            self._indexes.pop(probe.kind, None)
+        return self._indexes.get(probe.kind)
+
 
 def check_filter(filter: Filter, cameras: set[str] | None, *, empty: str) -> None:
     """Refuses a question whose empty answer would mislead. `cameras` is None if they are not all known."""
@@ -124,17 +141,31 @@ def check_filter(filter: Filter, cameras: set[str] | None, *, empty: str) -> Non
         raise InputError("No time can pass the filter, because `since` is later than `until`.")
 
 
-def _conditions(filter: Filter) -> tuple[str, list[str | int]]:
-    conditions: dict[str, str | int] = {}
-    if filter.kind:
-        conditions["kind = ?"] = unpack_kind(filter.kind)
-    if filter.cameras:
-        conditions["camera IN (SELECT value FROM json_each(?))"] = json.dumps(list(filter.cameras))
-    if filter.HasField("since"):
-        conditions["last_seen_ns >= ?"] = min(max(filter.since.ToNanoseconds(), -_INT64), _INT64)
-    if filter.HasField("until"):
-        conditions["first_seen_ns <= ?"] = min(max(filter.until.ToNanoseconds(), -_INT64), _INT64)
-    return " AND ".join(conditions) or "TRUE", list(conditions.values())
+def _probe(packed: ScanProbe) -> Probe:
+    known, vector = packed.strangers, np.array(packed.embedding.vector, np.float32)
+    strangers = Strangers(known.mean, known.deviation, known.grey_mean) if known.deviation else None
+    return Probe(unpack_kind(packed.kind), packed.embedding.space, vector, strangers)
+
+
+def _search(
+    database: sqlite3.Connection, index: Index | None, probe: Probe, passing: Passing, top: int
+) -> Ranking | Shortlist:
+    if index is None:
+        return Ranking(database, probe, passing, top)
+    from resight.matcher.shortlist import Shortlist
+
+    return Shortlist(database, index, probe, passing, top)
+
+
+def _cameras(database: sqlite3.Connection) -> list[str]:
+    return [
+        name for (name,) in database.execute("SELECT DISTINCT camera FROM recordings WHERE NOT undecodable")
+    ]
+
+
+def _unfinished(database: sqlite3.Connection, passing: Passing) -> list[str]:
+    rows = database.execute("SELECT camera, name FROM recordings WHERE NOT (complete OR live OR undecodable)")
+    return [name for camera, name in rows if not passing.cameras or camera in passing.cameras]
 
 
 def _record(

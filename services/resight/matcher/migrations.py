@@ -3,6 +3,7 @@
 import sqlite3
 
 from resight.likeness import is_grey
+from resight.matcher.index_tables import INDEX_TABLES
 from resight.pictures import decode_picture
 from resight.v1.topics_pb2 import Tracklet
 
@@ -31,7 +32,13 @@ _FROM_1 = (
     "CREATE INDEX sightings_by_camera ON sightings (camera, last_seen_ns)",
     "CREATE INDEX sightings_by_mark ON sightings (lane, sequence) WHERE lane != ''",
 )
-_STEPS = {1: _FROM_1}
+_FROM_2 = (
+    *INDEX_TABLES,
+    "INSERT INTO tallies SELECT kind, '', count(*) FROM sightings GROUP BY kind",
+    "INSERT INTO tallies SELECT kind, space, count(*) FROM sightings JOIN vectors ON sighting = key "
+    "GROUP BY kind, space",
+)
+_STEPS = {1: _FROM_1, 2: _FROM_2}
 
 
 def migrate(database: sqlite3.Connection) -> None:

@@ -12,7 +12,15 @@ from resight.errors import InputError
 from resight.inference.bundle import MANIFEST, Bundle
 from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
 from resight.matcher.database import transaction
-from resight.matcher.vectors import BATCH, Embed, count_embedded, drop_gradually, fill_gradually, fill_now
+from resight.matcher.vectors import (
+    BATCH,
+    Embed,
+    count_embedded,
+    drop_gradually,
+    fill_gradually,
+    fill_now,
+    rebuild_index,
+)
 from resight.vocabulary import KINDS, Kind
 
 _OWN_FOLDER = r"(\.removed-)?[0-9a-f]{16}"  # people may keep bundles of their own beside these
@@ -88,6 +96,9 @@ def change_embedder(folder: Path, bundle: Bundle, embed: Embed) -> Iterator[tupl
         shutil.copyfile(bundle.folder / MANIFEST, draft)  # the same weights may come with new thresholds
     done, total = count_embedded(folder, wanted)
     yield done, total
+    if done == total:  # nothing is left to embed, so what is asked for is a fresh index
+        for _ in rebuild_index(folder, wanted):
+            yield done, total
     while True:
         for count in fill_gradually(folder, wanted, embed):
             done += count

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from resight.matcher.coding import start_afresh
 from resight.matcher.database import transaction
 from resight.v1.topics_pb2 import Tracklet
 from resight.v1.types_pb2 import Embedding
@@ -17,6 +18,7 @@ Embed = Callable[[str, Sequence[Tracklet]], Sequence[Embedding]]  # in the space
 BATCH = 16  # sightings embedded between two commits
 
 _DROPPED_AT_ONCE = 4096
+_UNWANTED = "kind || '/' || space NOT IN (SELECT value FROM json_each(?))"
 _LACKING = "kind = ? AND NOT EXISTS (SELECT 1 FROM vectors WHERE sighting = key AND space = ?)"
 
 
@@ -83,11 +85,29 @@ def drop_gradually(folder: Path, wanted: Wanted) -> Iterator[int]:
     reached = 0
     while True:
         with transaction(folder, write=True, create=False) as database:
+            # Their indexes go first, or every batch would be spent on keeping those up to date.
+            database.execute(f"DELETE FROM codebooks WHERE {_UNWANTED}", (_listed(wanted),))
             keys = _drop_unwanted(database, wanted, reached, limit=_DROPPED_AT_ONCE)
         if not keys:
             return
         reached = max(keys)
         yield len(keys)
+
+
+def rebuild_index(folder: Path, wanted: Wanted) -> Iterator[None]:
+    """Yields between its transactions. Until it ends, searches read every vector."""
+    with transaction(folder, write=True, create=False) as database:
+        for kind, space in wanted:
+            start_afresh(database, kind, space)
+    building = True
+    while building:
+        yield
+        with transaction(folder, write=True, create=False) as database:  # each one codes some more
+            building = database.execute("SELECT 1 FROM codebooks WHERE next_block IS NOT NULL").fetchone()
+
+
+def _listed(wanted: Wanted) -> str:
+    return json.dumps([f"{kind}/{space}" for kind, space in wanted])
 
 
 def _lacking(database: sqlite3.Connection, kind: str, space: str, after: int) -> dict[int, Tracklet]:
@@ -103,8 +123,7 @@ def _drop_unwanted(database: sqlite3.Connection, wanted: Wanted, first: int, *, 
     rows = database.execute(
         "DELETE FROM vectors WHERE rowid IN (SELECT vectors.rowid FROM vectors "
         "JOIN sightings ON key = sighting WHERE sighting >= ? "
-        "AND kind || '/' || space NOT IN (SELECT value FROM json_each(?)) "
-        "ORDER BY sighting LIMIT ?) RETURNING sighting",
-        (first, json.dumps([f"{kind}/{space}" for kind, space in wanted]), limit),
+        f"AND {_UNWANTED} ORDER BY sighting LIMIT ?) RETURNING sighting",
+        (first, _listed(wanted), limit),
     )
     return [key for (key,) in rows]

@@ -1,0 +1,107 @@
+"""Some of an index's blocks in memory, laid out for faiss to scan a camera at a time. It never changes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from resight.likeness import Floats
+from resight.matcher.codebook import AXES, BITS, PAIRS, Codebook
+from resight.matcher.coding import ENTRY
+from resight.matcher.cohorts import Numbers
+
+Mask = NDArray[np.bool_]
+
+
+class Candidates(NamedTuple):
+    keys: NDArray[np.int64]
+    cohorts: Numbers
+    values: Floats  # each one's estimated product with the query, plus its cohort's bias
+
+
+@dataclass(frozen=True)
+class Segment:
+    after: int  # it holds blocks of later versions than this
+    spans: dict[int, slice]  # the rows of each block that is still current
+    alive: Mask
+    sizes: Numbers  # the living rows of each cohort
+    keys: NDArray[np.int64]
+    cohorts: NDArray[np.int32]
+    first_seen_ns: NDArray[np.int64]
+    last_seen_ns: NDArray[np.int64]
+    lists: Any  # faiss.IndexIVFPQFastScan, whose raw methods have no types
+
+    @classmethod
+    def of(cls, blocks: Iterable[tuple[int, bytes]], codebook: Codebook, *, after: int) -> Segment:
+        stored, spans = bytearray(), {}
+        for number, block in blocks:
+            start = len(stored) // ENTRY.itemsize
+            stored += block
+            spans[number] = slice(start, len(stored) // ENTRY.itemsize)
+        entries = np.frombuffer(stored, ENTRY)
+        keys, first, last, cohorts, codes = (entries[name].copy() for name in ENTRY.names or ())
+        del entries, stored  # before faiss makes two more copies
+        sizes = np.bincount(cohorts)
+        lists = _pack(codes, cohorts, sizes, codebook)
+        return cls(after, spans, np.ones(len(keys), bool), sizes, keys, cohorts, first, last, lists)
+
+    def __len__(self) -> int:
+        return int(self.sizes.sum())
+
+    def without(self, blocks: set[int]) -> Segment:
+        if not (gone := blocks & self.spans.keys()):
+            return self
+        alive, sizes, spans = self.alive.copy(), self.sizes.copy(), self.spans.copy()
+        for span in map(spans.pop, gone):
+            alive[span] = False
+            sizes -= np.bincount(self.cohorts[span], minlength=len(sizes))
+        return replace(self, alive=alive, sizes=sizes, spans=spans)
+
+
+class Selection:
+    """A segment's rows that pass a filter."""
+
+    def __init__(self, segment: Segment, cohorts: Mask, since_ns: int | None, until_ns: int | None) -> None:
+        self._segment, passing = segment, segment.alive
+        wanted = cohorts[: len(segment.sizes)]
+        self.cohorts = np.flatnonzero(wanted & (segment.sizes > 0))
+        self.size = int(segment.sizes[self.cohorts].sum())
+        if since_ns is not None:
+            passing = passing & (segment.last_seen_ns >= since_ns)
+        if until_ns is not None:
+            passing = passing & (segment.first_seen_ns <= until_ns)
+        if passing is not segment.alive:
+            self.size = int(np.count_nonzero(passing if wanted.all() else wanted[segment.cohorts[passing]]))
+        self._bits = np.packbits(passing, bitorder="little")
+
+    def best(self, projected: Floats, biases: Floats, count: int) -> Candidates:
+        segment, count = self._segment, min(count, self.size)
+        values, rows, own = np.empty(count, np.float32), np.empty(count, np.int64), biases[self.cohorts]
+        selector = faiss.IDSelectorBitmap(len(self._bits), faiss.swig_ptr(self._bits))
+        options = faiss.SearchParametersIVF()
+        options.nprobe, options.sel = len(self.cohorts), selector
+        given: list[NDArray[Any]] = [projected, self.cohorts, own, values, rows]
+        query, *arrays = map(faiss.swig_ptr, given)
+        # The Python wrapper takes no options. A list's "coarse distance" is added to each of its rows.
+        segment.lists.search_preassigned_c(1, query, count, *arrays, False, options)
+        values, rows = values[rows >= 0], rows[rows >= 0]
+        return Candidates(segment.keys[rows], segment.cohorts[rows].astype(np.intp), values)
+
+
+def _pack(codes: NDArray[np.uint8], cohorts: NDArray[np.int32], sizes: Numbers, codebook: Codebook) -> Any:
+    plain: Any = faiss.IndexIVFPQ(
+        faiss.IndexFlatIP(AXES), AXES, max(len(sizes), 1), PAIRS, BITS, faiss.METRIC_INNER_PRODUCT
+    )
+    plain.pq, plain.is_trained, plain.ntotal = codebook.quantizer, True, len(codes)
+    # NumPy sorts narrow integers in linear time.
+    order = np.argsort(cohorts.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    for number, rows in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+        if len(rows):
+            own = codes.take(rows, 0)
+            plain.invlists.add_entries(number, len(rows), faiss.swig_ptr(rows), faiss.swig_ptr(own))
+    lists: Any = faiss.IndexIVFPQFastScan(plain)
+    lists.orig_invlists, lists.referenced_objects = None, plain.referenced_objects
+    return lists
