@@ -13,7 +13,7 @@ import pytest
 
 from resight import likeness
 from resight.inference.embedding import unit
-from resight.matcher import coding, gallery, shortlist
+from resight.matcher import coding, gallery, segment, shortlist
 from resight.matcher.database import DATABASE, transaction
 from resight.matcher.gallery import Gallery
 from resight.matcher.stage import MatcherStage
@@ -42,6 +42,7 @@ def small_limits(monkeypatch):
         (coding, "SMALLEST", 100),
         (coding, "BLOCK_KEYS", 32),
         (gallery, "_WORTH_LOADING", 0),
+        (segment, "_ROWS_FOR_A_THREAD", 200),
         (shortlist, "_SHORTLIST", 0),
         (shortlist, "_READ_AT_ONCE", 16),
     ]:

@@ -2,22 +2,18 @@
 
 import sqlite3
 from dataclasses import dataclass, field, replace
-from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.likeness import Floats, Strangers, fisher
+from resight.likeness import Floats
 from resight.matcher.codebook import Codebook
 
 Numbers = NDArray[np.intp]
 
-_SUMMARY_AXES = 64
+SUMMARY_AXES = 64
 _MEMBERS_KEPT = 1024  # cohorts; 0.8 GB at 768 values
-_QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / 16) for n in range(16)])
-_QUANTILES /= _QUANTILES.std()
-_IRREGULAR = 1.3  # times the usual spread; the camera may have seen the one who is searched for very often
-_DOUBT_SHARE, _DOUBT_DEVIATIONS = 0.02, 0.08  # by so much, an estimated scale may understate a sighting
 
 
 def _summary_type(values: int) -> np.dtype[np.void]:
@@ -26,7 +22,7 @@ def _summary_type(values: int) -> np.dtype[np.void]:
             ("count", "<f4"),
             ("mean", "<f4", values),
             ("uncoded", "<f4", values),  # the part of the mean that codes miss
-            ("covariance", "<f4", (_SUMMARY_AXES, _SUMMARY_AXES)),
+            ("covariance", "<f4", (SUMMARY_AXES, SUMMARY_AXES)),
         ]
     )
 
@@ -43,13 +39,38 @@ def condense(vectors: Floats, codebook: Codebook) -> tuple[bytes, bytes]:
         return summary.tobytes(), b""
     mean = vectors.mean(0)
     centred = vectors - mean
-    leading = centred @ codebook.axes[:_SUMMARY_AXES].T
+    leading = centred @ codebook.axes[:SUMMARY_AXES].T
     uncoded = mean - codebook.mean_of(codebook.encode(vectors))
     summary[()] = len(vectors), mean, uncoded, leading.T @ leading / len(vectors)
     members = np.empty(len(vectors), _member_type(len(mean)))
-    members["step"] = np.maximum(np.abs(centred).max(1) / 127, 1e-12)
-    members["steps"] = np.rint(centred / members["step"][:, None])
+    members["step"], members["steps"] = _in_steps(centred)
     return summary.tobytes(), members.tobytes()
+
+
+def _in_steps(vectors: Floats) -> tuple[Floats, Floats]:
+    """Each one's step, and its values as whole numbers of those that fit a signed byte."""
+    step = np.maximum(np.abs(vectors).max(1) / 127, 1e-12)
+    return step, np.rint(vectors / step[:, None])
+
+
+class _Members:
+    """Of faiss's ways to multiply bytes, a range search of one inverted list is quickest at giving all."""
+
+    def __init__(self, stored: bytes, values: int) -> None:
+        import faiss
+
+        members = np.frombuffer(stored, _member_type(values))
+        self._step, only = members["step"].copy(), faiss.IndexFlatIP(values)
+        only.add(np.zeros((1, values), np.float32))
+        signed = faiss.ScalarQuantizer.QT_8bit_direct_signed
+        self._list: Any = faiss.IndexIVFScalarQuantizer(only, values, 1, signed, only.metric_type, False)
+        self._list.is_trained = True
+        codes: Any = members["steps"].view(np.uint8) ^ 128  # faiss stores a signed byte plus 128
+        self._list.add_sa_codes(codes, np.arange(len(members)))
+
+    def products(self, steps: Floats) -> Floats:
+        _, products, rows = self._list.range_search(steps, -np.inf)
+        return np.asarray(products * self._step[rows])
 
 
 @dataclass(frozen=True)
@@ -61,7 +82,7 @@ class Cohorts:
     grey: NDArray[np.bool_]
     versions: list[int]
     summaries: NDArray[np.void]
-    _members: dict[int, NDArray[np.void]] = field(default_factory=dict)  # by version, as they are needed
+    _members: dict[int, _Members] = field(default_factory=dict)  # by version, as they are needed
 
     @classmethod
     def none(cls, codebook: Codebook) -> Cohorts:
@@ -84,7 +105,12 @@ class Cohorts:
             summaries[number] = np.frombuffer(summary, summaries.dtype)[0]
         return replace(self, cameras=cameras, grey=grey, versions=versions, summaries=summaries)
 
-    def members(self, database: sqlite3.Connection, number: int) -> NDArray[np.void]:
+    def products(self, database: sqlite3.Connection, numbers: Numbers, query: Floats) -> list[Floats]:
+        """Of the query with each member, less its product with their mean."""
+        step, steps = _in_steps(query[None])
+        return [step * self._members_of(database, number).products(steps) for number in numbers]
+
+    def _members_of(self, database: sqlite3.Connection, number: int) -> _Members:
         version = self.versions[number]
         if (members := self._members.get(version)) is None:
             (stored,) = database.execute(
@@ -92,68 +118,6 @@ class Cohorts:
             ).fetchone()
             if len(self._members) >= _MEMBERS_KEPT:
                 self._members.clear()
-            members = np.frombuffer(stored, _member_type(len(self.codebook.centre)))
+            members = _Members(stored, len(self.codebook.centre))
             self._members[version] = members
         return members
-
-
-class Scales:
-    """What is ordinary for one query in each camera: estimated for all, and measured where it matters."""
-
-    def __init__(
-        self, database: sqlite3.Connection, cohorts: Cohorts, query: Floats, strangers: Strangers | None
-    ) -> None:
-        self._database, self._cohorts, self._query, self._strangers = database, cohorts, query, strangers
-        count = len(cohorts.cameras)
-        self.mean, self.deviation = np.zeros(count, np.float32), np.ones(count, np.float32)
-        self.measured = np.full(count, strangers is None)
-        self.irregular = np.zeros(count, bool)  # no estimate can be trusted there
-        if strangers:
-            self._estimate(strangers)
-
-    def _estimate(self, strangers: Strangers) -> None:
-        """As if each cohort's cosines were normal. A few true matches widen them, so the width is capped."""
-        summaries = self._cohorts.summaries
-        leading = np.vecdot(self._cohorts.codebook.axes[:_SUMMARY_AXES], self._query)
-        spreads = np.sqrt(np.maximum(np.vecdot(np.matvec(summaries["covariance"], leading), leading), 0))
-        sizes = summaries["count"]
-        usual = min(
-            np.quantile(spreads, 0.5, weights=sizes, method="inverted_cdf"), _IRREGULAR * strangers.deviation
-        )
-        self.irregular = spreads > _IRREGULAR * usual
-        self._centres = np.vecdot(summaries["mean"], self._query)
-        cosines = self._centres[:, None] + np.minimum(spreads, usual)[:, None] * _QUANTILES
-        mean, deviation = strangers.ordinary(
-            cosines, grey=self._cohorts.grey[:, None], counts=sizes[:, None] / len(_QUANTILES)
-        )
-        self.mean, self.deviation = mean[:, 0], deviation[:, 0]
-
-    def measure(self, numbers: Numbers) -> None:
-        if self._strangers is None or not len(numbers):
-            return
-        sizes = self._cohorts.summaries["count"][numbers].astype(int)
-        products = np.zeros((len(numbers), sizes.max()), np.float32)
-        for row, number, size in zip(products, numbers, sizes, strict=True):
-            members = self._cohorts.members(self._database, number)
-            # Unlike `@`, vecdot wakes no other thread, which on a busy machine takes longer than the work.
-            row[:size] = np.vecdot(members["steps"], self._query) * members["step"]
-        mean, deviation = self._strangers.ordinary(
-            products + self._centres[numbers, None],
-            grey=self._cohorts.grey[numbers, None],
-            counts=np.arange(sizes.max()) < sizes[:, None],
-        )
-        self.mean[numbers], self.deviation[numbers], self.measured[numbers] = (
-            mean[:, 0],
-            deviation[:, 0],
-            True,
-        )
-
-    def standing(self, cosines: Floats, numbers: Numbers) -> Floats:
-        """In deviations. Where the scale is only estimated, it errs upwards."""
-        distance = (fisher(cosines) - self.mean[numbers]) / self.deviation[numbers]
-        generous = np.maximum(distance, 0) * (1 + _DOUBT_SHARE) + _DOUBT_DEVIATIONS
-        return np.where(self.measured[numbers], distance, generous)
-
-    def cosines_at(self, standing: float) -> Floats:
-        """In each camera."""
-        return np.asarray(np.tanh(self.mean + standing * self.deviation), np.float32)

@@ -1,7 +1,10 @@
 """Some of an index's blocks in memory, laid out for faiss to scan a camera at a time. It never changes."""
 
+import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import faiss
@@ -14,6 +17,8 @@ from resight.matcher.coding import ENTRY
 from resight.matcher.cohorts import Numbers
 
 Mask = NDArray[np.bool_]
+
+_ROWS_FOR_A_THREAD = 2_000_000
 
 
 class Candidates(NamedTuple):
@@ -78,17 +83,33 @@ class Selection:
         self._bits = np.packbits(passing, bitorder="little")
 
     def best(self, projected: Floats, biases: Floats, count: int) -> Candidates:
-        segment, count = self._segment, min(count, self.size)
-        values, rows, own = np.empty(count, np.float32), np.empty(count, np.int64), biases[self.cohorts]
+        """Best first."""
+        sizes = self._segment.sizes[self.cohorts]
+        threads = min(os.process_cpu_count() or 1, int(sizes.sum()) // _ROWS_FOR_A_THREAD, len(sizes))
+        scan = partial(self._scan, projected, biases, min(count, self.size))
+        if threads < 2:
+            values, rows = scan(self.cohorts)
+        else:  # faiss gives one query one thread
+            by_size = self.cohorts[np.argsort(sizes)]
+            with ThreadPoolExecutor(threads) as pool:
+                found = pool.map(scan, [by_size[n::threads].copy() for n in range(threads)])
+                values, rows = map(np.concatenate, zip(*found, strict=True))
+        best = np.argsort(-values)[:count]
+        rows = rows[best]
+        return Candidates(self._segment.keys[rows], self._segment.cohorts[rows].astype(np.intp), values[best])
+
+    def _scan(
+        self, projected: Floats, biases: Floats, count: int, cohorts: Numbers
+    ) -> tuple[Floats, NDArray[np.int64]]:
+        values, rows = np.empty(count, np.float32), np.empty(count, np.int64)
         selector = faiss.IDSelectorBitmap(len(self._bits), faiss.swig_ptr(self._bits))
         options = faiss.SearchParametersIVF()
-        options.nprobe, options.sel = len(self.cohorts), selector
-        given: list[NDArray[Any]] = [projected, self.cohorts, own, values, rows]
+        options.nprobe, options.sel = len(cohorts), selector
+        given: list[NDArray[Any]] = [projected, cohorts, biases[cohorts], values, rows]
         query, *arrays = map(faiss.swig_ptr, given)
         # The Python wrapper takes no options. A list's "coarse distance" is added to each of its rows.
-        segment.lists.search_preassigned_c(1, query, count, *arrays, False, options)
-        values, rows = values[rows >= 0], rows[rows >= 0]
-        return Candidates(segment.keys[rows], segment.cohorts[rows].astype(np.intp), values)
+        self._segment.lists.search_preassigned_c(1, query, count, *arrays, False, options)
+        return values[rows >= 0], rows[rows >= 0]
 
 
 def _pack(codes: NDArray[np.uint8], cohorts: NDArray[np.int32], sizes: Numbers, codebook: Codebook) -> Any:

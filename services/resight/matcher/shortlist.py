@@ -14,15 +14,18 @@ from numpy.typing import NDArray
 
 from resight.likeness import Floats, score_of
 from resight.matcher.coding import stacked
-from resight.matcher.cohorts import Numbers, Scales
+from resight.matcher.cohorts import Numbers
 from resight.matcher.index import Index
 from resight.matcher.passing import Passing
 from resight.matcher.ranking import Hit, Probe
+from resight.matcher.scales import Scales
 from resight.matcher.segment import Selection
 
 _SHORTLIST = 2048  # and 16 more for each match that is asked for
 _READ_AT_ONCE = 64
+_CACHED_PAGES = 100  # few are read twice, and reusing memory is quicker than getting more
 _SAFETY = 3.5  # deviations of the codes' error, as seen in this search, by which an estimate may fall short
+_TELLING = 8  # errors; fewer say too little of their camera
 
 
 class Shortlist:
@@ -30,6 +33,7 @@ class Shortlist:
         self, database: sqlite3.Connection, index: Index, probe: Probe, passing: Passing, top: int
     ) -> None:
         self._database, self._probe, self._top, cohorts = database, probe, top, index.cohorts
+        database.execute(f"PRAGMA cache_size = {_CACHED_PAGES}")
         wanted = np.array([not passing.cameras or name in passing.cameras for name in cohorts.cameras])
         selections = [Selection(each, wanted, passing.since_ns, passing.until_ns) for each in index.segments]
         self._selections = [each for each in selections if each.size]
@@ -38,7 +42,7 @@ class Shortlist:
         self._scales.measure(np.flatnonzero(wanted & self._scales.irregular))
         self._projected = cohorts.codebook.project(probe.vector)
         self._uncoded = np.vecdot(cohorts.summaries["uncoded"], probe.vector)
-        self._slack = 0.0  # a cosine
+        self._slack = np.zeros(len(wanted), np.float32)  # by how much a cosine may exceed its estimate
 
     def best(self) -> list[Hit]:
         if not (self.searched and self._top):
@@ -51,7 +55,7 @@ class Shortlist:
             keys, cohorts, margins = map(np.concatenate, zip(*found, strict=True))
             cosines, cutoff = self._settle(keys, cohorts, margins + bars[cohorts])
             if all(
-                self._scales.standing(bars[each.cohorts] + own.values[-1] + self._slack, each.cohorts).max()
+                self._scales.standing((bars + self._slack)[each.cohorts] + own.values[-1], each.cohorts).max()
                 < cutoff
                 for each, own in zip(self._selections, found, strict=True)
                 if each.size > count
@@ -74,18 +78,23 @@ class Shortlist:
         scales, cosines = self._scales, np.full(len(keys), np.nan, np.float32)
         read = np.zeros(len(keys), bool)
         while True:
-            standings = scales.standing(np.where(read, cosines, estimates + self._slack), cohorts)
+            standings = scales.standing(np.where(read, cosines, estimates + self._slack[cohorts]), cohorts)
             cutoff = float(np.sort(standings[read])[-self._top :][0]) if read.any() else -math.inf
             contending = standings >= cutoff
             if len(due := np.flatnonzero(contending & ~read)):
-                due = due[np.argsort(-standings[due])[: max(_READ_AT_ONCE, self._top, read.sum() // 2)]]
+                due = due[np.argsort(-standings[due])[: max(_READ_AT_ONCE, self._top, 2 * read.sum())]]
                 cosines[due], read[due] = self._cosines(keys[due]), True
-                errors = (cosines - estimates)[read]
-                self._slack = max(float(errors.mean()), 0) + _SAFETY * float(errors.std())
+                self._set_slack((cosines - estimates)[read], cohorts[read])
             elif len(doubtful := np.unique(cohorts[contending & ~scales.measured[cohorts]])):
                 scales.measure(doubtful)
             else:
                 return cosines, cutoff
+
+    def _set_slack(self, errors: Floats, cohorts: Numbers) -> None:
+        """A camera that is unlike those which the codebook was trained on has wider errors of its own."""
+        counts, sums, squares = (np.bincount(cohorts, errors**n, len(self._slack)) for n in range(3))
+        own = np.where(counts >= _TELLING, squares - sums**2 / counts.clip(1), 0) / counts.clip(1)
+        self._slack[:] = max(errors.mean(), 0) + _SAFETY * np.sqrt(np.maximum(own, errors.var()))
 
     def _cosines(self, keys: NDArray[np.int64]) -> Floats:
         select = "SELECT sighting, vector FROM vectors WHERE space = ? AND sighting"
