@@ -32,6 +32,7 @@ from trainer.step import Stepper
 log = logging.getLogger(__name__)
 
 _MAX_WORKERS = 8
+_CHECKPOINT_SECONDS = 60
 _LOG_EVERY = 10  # steps
 
 
@@ -42,7 +43,7 @@ def train(
     device: torch.device,
     *,
     start_from: Path | None = None,
-    checkpoint_seconds: float = 60,
+    checkpoint_seconds: float = _CHECKPOINT_SECONDS,
 ) -> Model:
     """Trains in the folder `run`, going on from its checkpoint if it has one."""
     leads = processes.rank() == 0  # only this process touches the folder
@@ -53,39 +54,57 @@ def train(
     fresh = Checkpoint(recipe, data, processes.count(), 0, {}, {}, origin)
     with ExitStack() as stack:
         if leads:
-            stack.enter_context(_claim(run))
+            stack.enter_context(claim(run))
         saved = processes.from_all(Checkpoint.load(run) if leads and (run / CHECKPOINT).exists() else None)[0]
         if saved:
             _require_same_run(run, saved, fresh)
         torch.manual_seed(recipe.seed)
         model = _first_model(recipe, saved, start_from)
-        workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // 4 // processes.count())
         trained = bool(start_from) and not saved
-        batches, stepper = prepare(model, recipe, datasets, device, readers=max(1, workers), trained=trained)
+        batches, stepper = prepare(
+            model, recipe, datasets, device, readers=max(1, _workers()), trained=trained
+        )
         if saved:
             stepper.restore(saved.training)
-            log.info("Resuming after step %d of %d.", saved.step, len(batches))
+        state = replace(fresh, step=saved.step if saved else 0)
+        take_steps(model, batches, stepper, state, run, device, checkpoint_seconds=checkpoint_seconds)
+    return model.eval()
 
-        steps = range(saved.step if saved else 0, len(batches))
+
+def take_steps(
+    model: torch.nn.Module,
+    batches: Batches,
+    stepper: Stepper,
+    state: Checkpoint,
+    run: Path,
+    device: torch.device,
+    *,
+    checkpoint_seconds: float = _CHECKPOINT_SECONDS,
+) -> None:
+    """Trains from `state`'s step to the last, and saves it in `run` with the weights as they change."""
+    leads = processes.rank() == 0
+    if state.step:
+        log.info("Resuming after step %d of %d.", state.step, len(batches))
+    with ExitStack() as stack:
+        steps = range(state.step, len(batches))
         board = stack.enter_context(SummaryWriter(str(run), purge_step=steps.start + 1)) if leads else None
         loader = DataLoader(
-            batches, None, sampler=steps, num_workers=workers, pin_memory=device.type == "cuda"
+            batches, None, sampler=steps, num_workers=_workers(), pin_memory=device.type == "cuda"
         )
         bar = track(
             loader, "Training", len(steps), console=Console(stderr=True), transient=True, disable=not leads
         )
         last_saved = time.monotonic()
         for step, batch in enumerate(bar, steps.start + 1):
-            torch.manual_seed(hash((recipe.seed, step, processes.rank())))
+            torch.manual_seed(hash((state.recipe.seed, step, processes.rank())))
             losses = stepper.take(batch, (step - 0.5) / batches.steps_per_epoch)
             due = step == len(batches) or time.monotonic() - last_saved >= checkpoint_seconds
             if board and (due or step % _LOG_EVERY == 0):
                 total = _record(board, step, losses, stepper.rate)
                 if due:
-                    replace(fresh, step=step, model=model.state_dict(), training=stepper.state()).save(run)
+                    replace(state, step=step, model=model.state_dict(), training=stepper.state()).save(run)
                     log.info("Step %d of %d: loss %.3f.", step, len(batches), total)
                     last_saved = time.monotonic()
-    return model.eval()
 
 
 def prepare(
@@ -109,6 +128,10 @@ def prepare(
     return crops, Stepper(objective, recipe.schedule, device)
 
 
+def _workers() -> int:
+    return min(_MAX_WORKERS, (os.cpu_count() or 1) // 4 // processes.count())
+
+
 def _checksum(dataset: Dataset) -> int:
     """Of names and labels, so that a set may move between the two halves of a run."""
     return zlib.crc32(ascii([(item.path.name, *item[1:]) for item in dataset.train]).encode())
@@ -125,7 +148,7 @@ def _require_same_run(run: Path, saved: Checkpoint, wanted: Checkpoint) -> None:
             raise InputError(f"{run} holds a run with {what}; choose another --out.")
 
 
-def _claim(run: Path) -> AbstractContextManager[object]:
+def claim(run: Path) -> AbstractContextManager[object]:
     try:
         return filelock.FileLock(run / ".lock").acquire(timeout=0)
     except filelock.Timeout:
