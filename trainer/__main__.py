@@ -1,21 +1,22 @@
 """`python -m trainer`. Each command imports what it needs, so that `--help` does not wait for PyTorch."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from resight.cli.options import Device
+from resight.cli.options import Detector, Device, Fps
 from resight.cli.reporting import new_app, run_app
 from resight.errors import InputError, ResightError
-from resight.vocabulary import Kind
+from resight.vocabulary import DEFAULT_DETECTOR, Kind
 from trainer import CHECKPOINT
 
 if TYPE_CHECKING:
     from resight.inference.bundle import Bundle
     from trainer.datasets import Dataset
 
-app = new_app("Train, evaluate, export, validate and adapt Resight's models.")
+app = new_app("Train, evaluate, export, validate, adapt and distil Resight's models.")
 
 Datasets = Annotated[
     list[Path] | None,
@@ -213,6 +214,43 @@ def adapt(
         print(f"Wrote {out}. Next: resight reembed --embedder {out} --data DIR (or --server)")
     else:
         print(f"That is no better, so nothing was written; keep {bundle}.")
+
+
+@app.command()
+def distil(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="SOURCE...", help="Videos, or folders of frames or of videos.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new bundle's folder, which must not exist.")],
+    detector: Detector = None,
+    seconds: Annotated[
+        float, typer.Option(metavar="N", show_default=False, help="Use only each recording's first seconds.")
+    ] = math.inf,
+    fps: Fps = None,
+    samples: Annotated[int, typer.Option(metavar="N", min=30, help="The most frames to label.")] = 300,
+    overrides: Overrides = None,
+    device: Device = "cpu",
+) -> None:
+    """Teach a light detector what --detector finds in a site's footage. The same command resumes."""
+    from resight.ingest.recording import Recording, recordings_at
+
+    _require_new(out)
+    if not seconds > 0:
+        raise InputError(f"--seconds must be above zero, not {seconds:g}.")
+    if fps is not None and not 0 < fps < math.inf:
+        raise InputError(f"--fps must be a rate above zero, not {fps:g}.")
+    recordings = [Recording(path, fps=fps) for source in sources for path in recordings_at(source)]
+
+    from trainer.devices import keep_freed_memory
+    from trainer.distillation import site
+    from trainer.distillation.sampling import Footage
+
+    keep_freed_memory()
+    footage = Footage(recordings, samples, seconds)
+    agreements = site.distil(footage, detector or DEFAULT_DETECTOR, out, device, overrides or [])
+    for kind, agreement in agreements.items():
+        print(f"{kind}: {agreement}")
+    print(f"Wrote {out}. Next: resight index SOURCE --detector {out}")
 
 
 def _require_new(out: Path) -> None:

@@ -72,14 +72,21 @@ class Coat(Network, frozen=True):
     people: Count = 100  # the most boxes that go on from the first step
 
 
-Architecture = Transformer | Baseline | Csda | Dffrrid | Vehicle | Scpnet | Coat
+class Light(Network, frozen=True):
+    """For `distil` alone. `height` and `width` are those of the smallest mosaic that it trains on."""
+
+    stages: Several = 5  # of the backbone that are kept
+    head_channels: Count = 32
+
+
+Architecture = Transformer | Baseline | Csda | Dffrrid | Vehicle | Scpnet | Coat | Light
 
 
 class Batches(Section, frozen=True):
     identities: Several = 16
     pictures: Several = 4  # of each identity
     epoch: Literal["pictures", "identities"] = "pictures"  # what an epoch draws as many of as there are
-    frames: Count = 3  # instead of the above, for person search
+    frames: Count = 3  # instead of the above, for person search; for `distil`, of the smallest mosaics
 
 
 class Augmentation(Section, frozen=True):
@@ -112,6 +119,7 @@ class Losses(Section, frozen=True):
     box_regression: Amount = 0.0
     instance_matching: Amount = 0.0
     cluster_contrast: Amount = 0.0  # for `adapt` alone
+    box_quality: Amount = 0.0  # for `distil` alone
     label_smoothing: Share = 0.1
     triplet_margin: Amount = 0.3
     # Takes the batch's mean from what classifiers see. After a ReLU all vectors share a direction, along

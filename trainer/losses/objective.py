@@ -4,12 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from trainer.models import Model
+from trainer.models.light import LightDetector
 
 
 class Objective(nn.Module):
     """A model with all that only training needs. Called on a batch, it gives each weighted loss by name."""
 
-    model: Model
+    model: Model | LightDetector
 
     def forward(self, *batch: Tensor) -> dict[str, Tensor]:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from resight.errors import InputError
 from trainer import recipe
 from trainer.models.baseline import Baseline
 from trainer.models.coat.cascade import Coat
@@ -34,3 +35,5 @@ def build_model(architecture: recipe.Architecture, *, pretrained: bool = True) -
             return ScpNet(architecture)
         case recipe.Coat():
             return Coat(architecture)
+        case recipe.Light():
+            raise InputError("A light detector is trained and exported by `python -m trainer distil`.")
