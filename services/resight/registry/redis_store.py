@@ -1,22 +1,27 @@
 """The store in Redis: a hash for each section. It uses core commands only, so Valkey serves too."""
 
 import logging
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import redis
 
 from resight.errors import InputError, OutageError, ResightError
+from resight.registry.state_file import Writes
 
 log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 5
 _LINES_AT_ONCE = 1000
-_SWAP = """
+_SCRUB_POLL_SECONDS = 0.05
+_WRITE_IF = """
 if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
-if ARGV[3] == '' then redis.call('HDEL', KEYS[1], ARGV[1])
-else redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
+for n = 2, #KEYS do
+  local key, value = ARGV[2 * n - 1], ARGV[2 * n]
+  if value == '' then redis.call('HDEL', KEYS[n], key) else redis.call('HSET', KEYS[n], key, value) end
+end
 return 1
 """
 _APPEND = """
@@ -85,13 +90,52 @@ class RedisStore:
             value: bytes | None = self._redis.hget(self._prefix + section, key)
         return value
 
+    def get_many(self, section: str, keys: Sequence[str]) -> dict[str, bytes]:
+        with _answering():
+            values = self._redis.hmget(self._prefix + section, keys) if keys else []
+        return {key: value for key, value in zip(keys, values, strict=True) if value}
+
     def put(self, section: str, key: str, value: bytes) -> None:
         with _answering():
             self._redis.hset(self._prefix + section, key, value)
 
     def swap(self, section: str, key: str, old: bytes | None, new: bytes | None) -> bool:
+        return self.write_if(section, key, old, {(section, key): new})
+
+    def write_if(self, section: str, key: str, expected: bytes | None, writes: Writes) -> bool:
+        places = [((section, key), expected), *writes.items()]
+        hashes = [self._prefix + section for (section, _), _ in places]
+        values = [each for (_, key), value in places for each in (key, value or b"")]
         with _answering():
-            return bool(self._redis.eval(_SWAP, 1, self._prefix + section, key, old or b"", new or b""))
+            return bool(self._redis.eval(_WRITE_IF, len(hashes), *hashes, *values))
+
+    def scrub(self) -> None:
+        """Rewrites the log, and the snapshot if there is one. Replicas and backups keep their own."""
+        with _answering():
+            try:
+                self._rewrite("BGREWRITEAOF", "aof_last_bgrewrite_status")
+                if self._redis.config_get("save")["save"]:
+                    self._rewrite("BGSAVE", "rdb_last_bgsave_status")
+            except redis.ResponseError as error:
+                raise ResightError(
+                    f"The data has left Redis, but not its files; have them rewritten. It said: {error}"
+                ) from error
+
+    def _rewrite(self, command: str, status: str) -> None:
+        def idle() -> Any:
+            busy = "aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"
+            while any(map((state := self._redis.info("persistence")).get, busy)):
+                time.sleep(_SCRUB_POLL_SECONDS)
+            return state
+
+        idle()  # one that is under way may have begun before the removal
+        try:
+            self._redis.execute_command(command)
+        except redis.ResponseError as error:
+            if "already in progress" not in str(error):  # if it is, it began since
+                raise
+        if idle()[status] != "ok":
+            raise redis.ResponseError(f"{command} failed.")
 
     def append(self, section: str, key: str, old: bytes | None, new: bytes, line: bytes) -> bool:
         with _answering():
