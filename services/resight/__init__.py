@@ -16,24 +16,33 @@ from resight.errors import (
 if TYPE_CHECKING:
     from resight.interface import Resight, open
     from resight.results import (
+        Alert,
         AuditEntry,
         AuditTrail,
         Camera,
         Indexed,
         Match,
         NewToken,
+        NewWebhook,
+        PicturedSighting,
         Progress,
         Recording,
         Reembedded,
+        Route,
         SearchResult,
         Sighting,
+        Stop,
         Subject,
         Token,
+        TravelTime,
+        Watch,
+        Webhook,
     )
     from resight.rpc.client import Client
 
 __all__ = [
     "AccessError",
+    "Alert",
     "AmbiguousPictureError",
     "AuditEntry",
     "AuditTrail",
@@ -44,17 +53,24 @@ __all__ = [
     "InputError",
     "Match",
     "NewToken",
+    "NewWebhook",
     "OutageError",
+    "PicturedSighting",
     "Progress",
     "Recording",
     "Reembedded",
     "Resight",
     "ResightError",
+    "Route",
     "SearchResult",
     "Sighting",
+    "Stop",
     "Subject",
     "Token",
     "TokenError",
+    "TravelTime",
+    "Watch",
+    "Webhook",
     "open",
 ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+from resight.v1 import route_pb2, watch_pb2
 from resight.v1.access_pb2 import (
     CreateTokenRequest,
     CreateTokenResponse,
@@ -25,6 +26,8 @@ from resight.v1.ingest_pb2 import (
     UploadResponse,
 )
 from resight.v1.matcher_pb2 import (
+    GetSightingRequest,
+    GetSightingResponse,
     ListRecordingsRequest,
     ListRecordingsResponse,
     ListSightingsRequest,
@@ -54,11 +57,43 @@ class GalleryBackend(Protocol):
 
     def search(self, request: SearchRequest) -> SearchResponse: ...
 
+    def get_sighting(self, request: GetSightingRequest) -> GetSightingResponse: ...
+
     def list_sightings(self, request: ListSightingsRequest) -> Iterator[ListSightingsResponse]: ...
 
     def list_recordings(self, request: ListRecordingsRequest) -> ListRecordingsResponse: ...
 
     def reembed(self, request: ReembedRequest) -> Iterator[ReembedResponse]: ...
+
+    def find_route(self, request: route_pb2.FindRouteRequest) -> route_pb2.FindRouteResponse: ...
+
+    def list_travel_times(
+        self, request: route_pb2.ListTravelTimesRequest
+    ) -> route_pb2.ListTravelTimesResponse: ...
+
+    def set_travel_time(self, request: route_pb2.SetTravelTimeRequest) -> route_pb2.SetTravelTimeResponse: ...
+
+    def remove_travel_time(
+        self, request: route_pb2.RemoveTravelTimeRequest
+    ) -> route_pb2.RemoveTravelTimeResponse: ...
+
+    def learn_travel_times(
+        self, request: route_pb2.LearnTravelTimesRequest
+    ) -> route_pb2.LearnTravelTimesResponse: ...
+
+    def add_watch(self, request: watch_pb2.AddWatchRequest) -> watch_pb2.AddWatchResponse: ...
+
+    def list_watches(self, request: watch_pb2.ListWatchesRequest) -> watch_pb2.ListWatchesResponse: ...
+
+    def remove_watch(self, request: watch_pb2.RemoveWatchRequest) -> watch_pb2.RemoveWatchResponse: ...
+
+    def read_alerts(self, request: watch_pb2.ReadAlertsRequest) -> Iterator[watch_pb2.ReadAlertsResponse]: ...
+
+    def add_webhook(self, request: watch_pb2.AddWebhookRequest) -> watch_pb2.AddWebhookResponse: ...
+
+    def list_webhooks(self, request: watch_pb2.ListWebhooksRequest) -> watch_pb2.ListWebhooksResponse: ...
+
+    def remove_webhook(self, request: watch_pb2.RemoveWebhookRequest) -> watch_pb2.RemoveWebhookResponse: ...
 
     def close(self) -> None: ...
 

@@ -1,4 +1,4 @@
-"""Sightings and audit entries as files that other programs read."""
+"""Sightings, alerts and audit entries as files that other programs read."""
 
 import csv
 import heapq
@@ -7,18 +7,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from datetime import datetime
 from itertools import accumulate, chain, groupby, islice, pairwise
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from resight.errors import InputError
 from resight.names import printable
-from resight.results import AuditEntry, Box, Recording, Sighting, Subject, Token
+from resight.results import AuditEntry, Box, Recording, Sighting
 from resight.times import local_text
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 _BOX_COLUMNS = ("x", "y", "width", "height")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def plain(item: Sighting | Subject | Token | AuditEntry) -> dict[str, Any]:
+def plain(item: DataclassInstance) -> dict[str, Any]:
     """Its fields as JSON holds them, without paths and pictures."""
     values = {field.name: getattr(item, field.name) for field in fields(item) if field.repr}
     return {
@@ -27,16 +30,22 @@ def plain(item: Sighting | Subject | Token | AuditEntry) -> dict[str, Any]:
     }
 
 
-def write_jsonl(items: Iterable[Sighting | AuditEntry], out: TextIO) -> None:
+def write_jsonl(items: Iterable[DataclassInstance], out: TextIO) -> None:
     out.writelines(json.dumps(plain(item)) + "\n" for item in items)
 
 
 def write_csv(sightings: Iterable[Sighting], out: TextIO) -> None:
-    rows = map(plain, sightings)
-    first = list(islice(rows, 1))  # a refusal comes before the header does
     names = [field.name for field in fields(Sighting) if field.repr and field.name != "box"]
-    cells = ([*(row[name] for name in names), *row["box"]] for row in chain(first, rows))
+    cells = ([*(row[name] for name in names), *row["box"]] for row in map(plain, sightings))
     _write_rows([*names, *_BOX_COLUMNS], cells, out)
+
+
+def write_records_csv(
+    result: type[DataclassInstance], items: Iterable[DataclassInstance], out: TextIO
+) -> None:
+    _write_rows(
+        [field.name for field in fields(result) if field.repr], (plain(i).values() for i in items), out
+    )
 
 
 def write_audit_csv(entries: Iterable[AuditEntry], out: TextIO) -> None:
@@ -60,9 +69,10 @@ def write_audit_text(entries: Iterable[AuditEntry], out: TextIO) -> None:
 
 
 def _write_rows(names: Iterable[str], rows: Iterable[Iterable[object]], out: TextIO) -> None:
+    first = list(islice(rest := iter(rows), 1))  # a refusal comes before the header does
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(names)
-    writer.writerows(map(_as_text, row) for row in rows)
+    writer.writerows(map(_as_text, row) for row in chain(first, rest))
 
 
 def _as_text(value: object) -> object:

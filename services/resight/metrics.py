@@ -36,6 +36,7 @@ SEARCH_SECONDS = Histogram("resight_search_seconds", "How long a search took.")
 INCOMPLETE_SEARCHES = Counter(
     "resight_incomplete_searches", "Searches that some shard could not fully answer."
 )
+WEBHOOK_FAILURES = Counter("resight_webhook_failures", "Attempts to deliver an alert that failed.")
 
 
 def serve_metrics(address: str | None, ready: Callable[[], bool] = lambda: True) -> None:

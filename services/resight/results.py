@@ -1,7 +1,7 @@
 """What the Python interface returns. Times are in UTC; boxes are x, y, width and height in pixels."""
 
 from dataclasses import dataclass, field, fields
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,13 +10,19 @@ from resight.wire import unpack_kind
 
 if TYPE_CHECKING:
     from resight.errors import ResightError
-    from resight.v1 import access_pb2, matcher_pb2, types_pb2
+    from resight.v1 import access_pb2, matcher_pb2, route_pb2, types_pb2, watch_pb2
 
 Box = tuple[float, float, float, float]
 
 
 def _box(box: types_pb2.Box) -> Box:
     return round(box.x, 1), round(box.y, 1), round(box.width, 1), round(box.height, 1)
+
+
+def _values(result: Any, message: object, **given: Any) -> dict[str, Any]:
+    """Each of the result's fields that is not given, from the message's field of that name."""
+    values = {each.name: getattr(message, each.name) for each in fields(result) if each.name not in given}
+    return given | {name: v.ToDatetime(UTC) if hasattr(v, "ToDatetime") else v for name, v in values.items()}
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,25 @@ class Match(Sighting):
     cosine: float  # of the two embeddings
     thumbnail_jpeg: bytes = field(repr=False)
 
+    @classmethod
+    def of(cls, match: matcher_pb2.Match, **more: Any) -> Self:
+        figures = {name: round(getattr(match, name), 4) for name in ("score", "threshold", "cosine")}
+        thumbnail = match.sighting.thumbnail_jpeg
+        return cls.unpack(match.sighting, likely=match.likely, thumbnail_jpeg=thumbnail, **figures, **more)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PicturedSighting(Sighting):
+    crop_jpegs: list[bytes] = field(repr=False)  # best first
+    frame_jpeg: bytes = field(repr=False)  # of the best view, reduced
+    frame_width: int  # these two are the size before it was reduced, which `box` refers to
+    frame_height: int
+
+    @classmethod
+    def of(cls, shown: matcher_pb2.GetSightingResponse) -> Self:
+        frame = {name: getattr(shown, name) for name in ("frame_jpeg", "frame_width", "frame_height")}
+        return cls.unpack(shown.sighting, crop_jpegs=[*shown.crop_jpegs], **frame)
+
 
 @dataclass(frozen=True)
 class SearchResult:
@@ -87,6 +112,107 @@ class SearchResult:
     subject: Subject  # the part of the first picture that was searched for
     incomplete: list[str]  # why matches may be missing: unfinished recordings, and "shard NAME" in a cluster
     searched: int  # sightings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop(Match):
+    """One that is not `likely` is on the route because of when it was seen."""
+
+    confirmed: bool  # it is one of the query's own sightings
+
+
+@dataclass(frozen=True)
+class Route:
+    stops: list[Stop]  # in time order
+    conflicts: list[Match]  # likely matches that nobody could have combined with the stops
+    query_jpegs: list[bytes] = field(repr=False)  # what was searched for in each picture
+    incomplete: list[str]
+    searched: int
+    made_by: str
+    made: datetime
+    reason: str
+
+    def report(self, zone: tzinfo | None = None) -> str:
+        """One HTML page that needs no other file. Times are in this machine's zone unless one is given."""
+        from resight.routes.report import report_of
+
+        return report_of(self, zone)
+
+
+@dataclass(frozen=True)
+class TravelTime:
+    """From leaving one camera's view to entering the other's, in either direction."""
+
+    camera: str
+    other_camera: str
+    min_seconds: float  # with 0, both may see someone at once
+    max_seconds: float  # most take no longer
+    journeys: int  # that it was learned from; 0 if it was stated
+
+    @classmethod
+    def unpack(cls, time: route_pb2.TravelTime) -> Self:
+        return cls(**_values(cls, time))
+
+
+@dataclass(frozen=True)
+class Watch:
+    """An entry of the watchlist."""
+
+    id: str
+    label: str
+    reason: str
+    kind: Kind | None  # None if nothing told which
+    cameras: list[str]  # every camera, if empty
+    sighting_ids: list[str]  # that it was made from
+    made_by: str
+    created: datetime
+    expires: datetime
+    thumbnail_jpeg: bytes = field(repr=False)  # on request
+
+    @classmethod
+    def unpack(cls, watch: watch_pb2.Watch) -> Self:
+        kind = unpack_kind(watch.kind) if watch.kind else None
+        return cls(
+            **_values(cls, watch, kind=kind, cameras=[*watch.cameras], sighting_ids=[*watch.sighting_ids])
+        )
+
+
+@dataclass(frozen=True)
+class Alert:
+    id: str  # the same for one entry and one sighting, however often it is delivered
+    number: int  # rises with each alert
+    raised: datetime
+    watch_id: str
+    label: str
+    sighting_id: str
+    camera: str
+    kind: Kind
+    first_seen: datetime
+    score: float
+    threshold: float
+
+    @classmethod
+    def unpack(cls, alert: watch_pb2.Alert) -> Self:
+        figures = {"score": round(alert.score, 4), "threshold": round(alert.threshold, 4)}
+        return cls(**_values(cls, alert, kind=unpack_kind(alert.kind), **figures))
+
+
+@dataclass(frozen=True)
+class Webhook:
+    id: str
+    origin: str  # its URL's scheme, host and port; the rest can hold a password
+    created: datetime
+    waiting: int  # alerts that it has not taken yet, at most
+    problem: str  # why the last attempt failed, if it did
+
+    @classmethod
+    def unpack(cls, webhook: watch_pb2.Webhook, **more: Any) -> Self:
+        return cls(**_values(cls, webhook, **more))
+
+
+@dataclass(frozen=True)
+class NewWebhook(Webhook):
+    secret: str = field(repr=False)  # the key of its signatures; it cannot be shown again
 
 
 @dataclass(frozen=True)
@@ -172,9 +298,7 @@ class AuditEntry:
 
     @classmethod
     def unpack(cls, entry: access_pb2.AuditEntry) -> Self:
-        values = {each.name: getattr(entry, each.name) for each in fields(cls)}
-        values.update(time=entry.time.ToDatetime(UTC), details=dict(sorted(entry.details.items())))
-        return cls(**values)
+        return cls(**_values(cls, entry, details=dict(sorted(entry.details.items()))))
 
 
 @dataclass(frozen=True)

@@ -107,8 +107,8 @@ def to_nanoseconds(moment: datetime) -> int:
 TIMES_NS = range(*(to_nanoseconds(datetime(year, 1, 1, tzinfo=UTC)) for year in (_YEARS.start, _YEARS.stop)))
 
 
-def local_text(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+def local_text(moment: datetime, zone: tzinfo | None = None) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def clock_text(seconds: float) -> str:

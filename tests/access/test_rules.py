@@ -18,13 +18,18 @@ from resight.rpc.methods import METHODS, SERVICES, SHARD_SERVICE
 from resight.rpc.server import serving
 from tests.serving import new_token
 
+OPERATOR = (
+    "ListCameras ListRecordings Search GetSighting ListSightings Detect Embed "
+    "FindRoute ListTravelTimes AddWatch ListWatches RemoveWatch ReadAlerts"
+)
 ALLOWED = {
     "viewer": "ListCameras ListRecordings",
-    "operator": "ListCameras ListRecordings Search ListSightings Detect Embed",
+    "operator": OPERATOR,
     "ingest": "Upload",
-    "admin": "ListCameras ListRecordings Search ListSightings Detect Embed Upload AddCamera RemoveCamera "
-    "Reembed CreateToken ListTokens RevokeToken ReadAudit",
+    "admin": f"{OPERATOR} Upload AddCamera RemoveCamera Reembed CreateToken ListTokens RevokeToken ReadAudit "
+    "SetTravelTime RemoveTravelTime LearnTravelTimes AddWebhook ListWebhooks RemoveWebhook",
     "service": "ListRecordings Search ListSightings Detect Embed Upload Reembed "
+    "GetSighting FindRoute LearnTravelTimes AddWatch "
     "Scan CountEmbedded ReadSightings ReadRecordings ReadAttempt",
 }
 # From the folder of protos, so that a new file is walked even if the server has not heard of it.

@@ -17,12 +17,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from resight.access.rules import RULES, SERVICE, Details
-from resight.access.store import AccessFile, AccessStore, ReadOnlyError
+from resight.access.store import AccessFile, AccessStore
 from resight.access.tokens import Tokens
 from resight.access.trail import Entry, Trail
 from resight.backend import Backend, GalleryBackend
 from resight.errors import AccessError, TokenError
 from resight.names import check_reason, printable
+from resight.registry.state_file import ReadOnlyError
 from resight.v1.access_pb2 import CreateTokenRequest
 from resight.vocabulary import TOKEN_ROLES
 
@@ -89,6 +90,8 @@ class Gate:
         if caller.role == SERVICE:
             return method(request)
         rule, reason = RULES[operation], check_reason(getattr(request, "reason", ""))
+        if hasattr(request, "made_by"):  # whatever the caller put there
+            request.made_by = caller.who or f"token {caller.token_id}"
 
         def released(response: Any) -> Any:
             if rule.after:

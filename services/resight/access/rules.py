@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from resight.ingest.address import CameraAddress
-from resight.v1 import access_pb2, ingest_pb2, matcher_pb2
+from resight.v1 import access_pb2, ingest_pb2, matcher_pb2, route_pb2, watch_pb2
 from resight.wire import unpack_kind
 
 Details = Mapping[str, str]  # never a picture, a vector or a secret
@@ -53,15 +53,47 @@ def _filter(filter: matcher_pb2.Filter) -> Details:
     }
 
 
-def _search(request: matcher_pb2.SearchRequest, response: matcher_pb2.SearchResponse) -> Details:
+def _query(request: matcher_pb2.SearchRequest) -> Details:
     pictures = filter(None, (request.picture, *request.more_pictures))
     return {
         "pictures_sha256": " ".join(hashlib.sha256(picture).hexdigest() for picture in pictures),
         "sightings": " ".join(request.sighting_ids),
+        "rejected": " ".join(request.rejected_ids),
         **_filter(request.filter),
-        "matches": str(len(response.matches)),
-        "best": " ".join(match.sighting.sighting_id for match in response.matches[:_MATCHES_KEPT]),
     }
+
+
+def _search(request: matcher_pb2.SearchRequest, response: matcher_pb2.SearchResponse) -> Details:
+    best = " ".join(match.sighting.sighting_id for match in response.matches[:_MATCHES_KEPT])
+    return {**_query(request), "matches": str(len(response.matches)), "best": best}
+
+
+def _route(request: route_pb2.FindRouteRequest, response: route_pb2.FindRouteResponse) -> Details:
+    stops = " ".join(stop.match.sighting.sighting_id for stop in response.stops)
+    return {**_query(request.query), "stops": stops}
+
+
+def _cameras(pair: route_pb2.TravelTime | route_pb2.RemoveTravelTimeRequest) -> Details:
+    return {"camera": pair.camera, "other_camera": pair.other_camera}
+
+
+def _travel_time(request: route_pb2.SetTravelTimeRequest, _: object) -> Details:
+    return {
+        **_cameras(request.time),
+        "seconds": f"{request.time.min_seconds:g} to {request.time.max_seconds:g}",
+    }
+
+
+def _watch(watch: watch_pb2.Watch) -> Details:
+    return {"watch_id": watch.id, "label": watch.label, "expires": _time(watch.expires)}
+
+
+def _alerts(request: watch_pb2.ReadAlertsRequest, _: object) -> Details:
+    return {"watch_id": request.watch_id, "after": str(request.after), "follow": "yes" * request.follow}
+
+
+def _webhook(_: object, response: watch_pb2.AddWebhookResponse | watch_pb2.RemoveWebhookResponse) -> Details:
+    return {"webhook_id": response.webhook.id, "origin": response.webhook.origin}
 
 
 def _camera(request: ingest_pb2.AddCameraRequest, _: object) -> Details:
@@ -80,7 +112,23 @@ RULES = {
     "embed": Rule(OPERATORS | SERVICES),
     "search": Rule(OPERATORS | SERVICES, after=_search),
     "list_sightings": Rule(OPERATORS | SERVICES, after=lambda request, _: _filter(request.filter)),
+    "get_sighting": Rule(OPERATORS | SERVICES, after=lambda request, _: {"sighting": request.sighting_id}),
+    "find_route": Rule(OPERATORS | SERVICES, after=_route),
+    "list_travel_times": Rule(OPERATORS),
+    "add_watch": Rule(
+        OPERATORS | SERVICES, after=lambda asked, made: {**_query(asked.query), **_watch(made.watch)}
+    ),
+    "list_watches": Rule(OPERATORS),
+    "remove_watch": Rule(OPERATORS, after=lambda _, response: _watch(response.watch)),
+    "read_alerts": Rule(OPERATORS, after=_alerts),
+    # These change everyone's routes.
+    "set_travel_time": Rule(ADMINS, after=_travel_time),
+    "remove_travel_time": Rule(ADMINS, after=lambda request, _: _cameras(request)),
+    "learn_travel_times": Rule(ADMINS | SERVICES, after=lambda request, _: _filter(request.filter)),
     # Whatever makes the server open a URL or a path is an admin's.
+    "add_webhook": Rule(ADMINS, after=_webhook),
+    "list_webhooks": Rule(ADMINS),
+    "remove_webhook": Rule(ADMINS, after=_webhook),
     "add_camera": Rule(ADMINS, after=_camera),
     "remove_camera": Rule(ADMINS, after=lambda request, _: {"camera": request.name}),
     "reembed": Rule(ADMINS | SERVICES, before=lambda request: {"embedder": request.embedder}),

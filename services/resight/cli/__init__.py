@@ -14,11 +14,16 @@ from resight.cli import (
     index,
     model,
     reembed,
+    route,
     run,
     search,
     serve,
     shards,
+    sighting,
     token,
+    travel,
+    watch,
+    webhook,
 )
 from resight.cli.reporting import new_app, run_app
 
@@ -30,6 +35,8 @@ def main() -> None:
     for command in (
         index.index,
         search.search,
+        route.route,
+        sighting.sighting,
         export.export,
         embed.embed,
         reembed.reembed,
@@ -40,6 +47,9 @@ def main() -> None:
         doctor.doctor,
     ):
         app.command()(command)
+    app.add_typer(watch.app, name="watch")
+    app.add_typer(webhook.app, name="webhook")
+    app.add_typer(travel.app, name="travel")
     app.add_typer(camera.app, name="camera")
     app.add_typer(token.app, name="token")
     app.add_typer(model.app, name="model")

@@ -1,13 +1,11 @@
-import json
 import sys
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from resight.cli.connecting import connect
-from resight.cli.options import Data, Server
-from resight.cli.reporting import new_app
+from resight.cli.options import Data, JsonList, Server
+from resight.cli.reporting import new_app, print_json_list
 
 app = new_app("Add, list and remove live cameras. `resight serve`, or a cluster, reads them.")
 
@@ -30,7 +28,7 @@ def add(
 
 @app.command("list")
 def list_cameras(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON list.")] = False,
+    as_json: JsonList = False,
     data: Data = None,
     server: Server = None,
 ) -> None:
@@ -38,7 +36,7 @@ def list_cameras(
     with connect(data, server) as gallery:
         cameras = gallery.cameras()
     if as_json:
-        print(json.dumps([asdict(camera) for camera in cameras], indent=2))
+        print_json_list(cameras)
     else:
         for camera in cameras:
             print(

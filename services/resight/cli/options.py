@@ -61,6 +61,7 @@ Metrics = Annotated[
         envvar="RESIGHT_METRICS", metavar="HOST:PORT", help="Serve metrics, /health and /ready here."
     ),
 ]
+JsonList = Annotated[bool, typer.Option("--json", help="Print one JSON list.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
 TlsCert = Annotated[
     Path | None,

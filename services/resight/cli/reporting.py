@@ -3,7 +3,9 @@
 import json
 import logging
 import sys
+from collections.abc import Container, Iterable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import typer
 
@@ -38,6 +40,23 @@ def log_as_json(service: str) -> None:
     """Unless a person is watching."""
     if not sys.stderr.isatty():
         logging.getLogger("resight").handlers = [_JsonLines(service)]
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, dim: Container[int] = ()) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*columns, box=None, pad_edge=False)
+    for place, row in enumerate(rows):
+        table.add_row(*row, style="dim" if place in dim else None)
+    # Wider than any row, so that nothing is cut short in a pipe. Names are never markup.
+    Console(width=4000, markup=False, emoji=False, highlight=False).print(table)
+
+
+def print_json_list(results: Iterable[Any]) -> None:
+    from resight.exports import plain
+
+    print(json.dumps([*map(plain, results)], indent=2))
 
 
 def new_app(description: str) -> typer.Typer:

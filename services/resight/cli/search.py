@@ -19,31 +19,25 @@ from resight.cli.options import (
     Since,
     Until,
 )
-from resight.errors import AmbiguousPictureError, InputError
+from resight.cli.query import Box, Crop, Images, Rejected, Sightings, box_text, offering_boxes, parse_box
+from resight.cli.reporting import print_table
+from resight.errors import InputError
 from resight.vocabulary import DEFAULT_TOP
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from resight.results import Match, SearchResult, Subject
+    from resight.results import Match, SearchResult
 
 log = logging.getLogger(__name__)
 
 
 def search(
-    images: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="IMAGE...", help="A crop or a photograph; or several, of the same subject."),
-    ] = None,
-    sightings: Annotated[
-        list[str] | None,
-        typer.Option("--sighting", metavar="ID", help="Search by this sighting. Repeatable."),
-    ] = None,
-    box: Annotated[
-        str | None,
-        typer.Option(metavar="X,Y,W,H", help="Search for this part of the first picture, in pixels."),
-    ] = None,
-    crop: Annotated[bool, typer.Option("--crop", help="Search for the whole picture.")] = False,
+    images: Images = None,
+    sightings: Sightings = None,
+    rejected: Rejected = None,
+    box: Box = None,
+    crop: Crop = False,
     kind: KindFilter = None,
     cameras: Cameras = None,
     since: Since = None,
@@ -73,29 +67,30 @@ def search(
         raise InputError(f"A sheet's name ends in .jpg, .png, .webp or .pdf, unlike {sheet}.")
     if sheet and sheet.exists() and any(image.exists() and sheet.samefile(image) for image in images):
         raise InputError(f"The sheet would overwrite the query {sheet}; choose another file.")
-    with connect(
-        data, server, detector=detector, embedder=embedder, device=device, precision=precision
-    ) as gallery:
-        try:
-            result = gallery.search(
-                *images,
-                sightings=sightings or (),
-                box=None if box is None else _parse_box(box),
-                crop=crop,
-                kind=kind,
-                cameras=cameras or (),
-                since=since,
-                until=until,
-                top=top,
-                all=keep_all,
-                rerank=rerank,
-                reason=reason,
-            )
-        except AmbiguousPictureError as error:
-            raise InputError(_choices(images[0], error.subjects)) from error
+    with (
+        connect(
+            data, server, detector=detector, embedder=embedder, device=device, precision=precision
+        ) as gallery,
+        offering_boxes(images),
+    ):
+        result = gallery.search(
+            *images,
+            sightings=sightings or (),
+            rejected=rejected or (),
+            box=parse_box(box),
+            crop=crop,
+            kind=kind,
+            cameras=cameras or (),
+            since=since,
+            until=until,
+            top=top,
+            all=keep_all,
+            rerank=rerank,
+            reason=reason,
+        )
     if images and not (box or crop):
         subject = result.subject
-        chosen = f"the {subject.kind} at {_box_text(subject)}" if subject.kind else "the whole picture"
+        chosen = f"the {subject.kind} at {box_text(subject)}" if subject.kind else "the whole picture"
         log.info("Searched for %s.", chosen)
     for part in result.incomplete:
         log.warning("Matches may be missing: %s is only partly indexed, or out of reach.", part)
@@ -115,27 +110,6 @@ def search(
         log.info("Wrote %s.", sheet)
 
 
-def _parse_box(text: str) -> tuple[float, ...]:
-    try:
-        x, y, width, height = map(float, text.strip("[]() ").replace(",", " ").split())
-    except ValueError:
-        raise InputError(f"--box takes four numbers, as in --box 120,40,60,180; it got {text!r}.") from None
-    return x, y, width, height
-
-
-def _box_text(subject: Subject) -> str:
-    return ",".join(f"{value:.0f}" for value in subject.box)
-
-
-def _choices(image: Path, subjects: Sequence[Subject]) -> str:
-    lines = [
-        f"{image} shows {len(subjects)} people or vehicles. Add one of these (from left to right), or --crop:"
-    ]
-    for subject in subjects:
-        lines.append(f"  --box {_box_text(subject):<22} {subject.kind}")
-    return "\n".join(lines)
-
-
 def _print_json(result: SearchResult) -> None:
     from resight.exports import plain
 
@@ -149,16 +123,10 @@ def _print_json(result: SearchResult) -> None:
 
 
 def _print_table(matches: Sequence[Match]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
     from resight.times import clock_text, local_text
 
-    table = Table(
-        "#", "Score", "Camera", "Kind", "First seen", "For", "Best view", "Sighting", box=None, pad_edge=False
-    )
-    for rank, match in enumerate(matches, 1):
-        table.add_row(
+    rows = [
+        (
             str(rank),
             f"{match.score:.2f}" + ("" if match.likely else " unlikely"),
             match.camera,
@@ -167,7 +135,8 @@ def _print_table(matches: Sequence[Match]) -> None:
             clock_text((match.last_seen - match.first_seen).total_seconds()),
             f"{match.recording} at {clock_text(match.offset_seconds)}, frame {match.frame}",
             match.sighting_id,
-            style=None if match.likely else "dim",
         )
-    # Wider than any row, so that nothing is cut short in a pipe. Names are never markup.
-    Console(width=1000, markup=False, emoji=False, highlight=False).print(table)
+        for rank, match in enumerate(matches, 1)
+    ]
+    columns = "#", "Score", "Camera", "Kind", "First seen", "For", "Best view", "Sighting"
+    print_table(columns, rows, dim={n for n, match in enumerate(matches) if not match.likely})

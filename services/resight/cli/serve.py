@@ -72,7 +72,7 @@ def serve(
     gate = Gate.over(backend, folder)
     with suppress(KeyboardInterrupt), closing(backend):
         backend.warm_up()  # so that a healthy server is a ready one
-        with serving(gate, listen, transport) as address, backend.following_cameras():
+        with serving(gate, listen, transport) as address, backend.following_cameras(), backend.watching():
             show_first_token(gate)
             ready.set()
             log.info("Serving %s on %s.", folder, address)

@@ -1,12 +1,11 @@
-import json
 import logging
 from typing import Annotated
 
 import typer
 
 from resight.cli.connecting import connect_for_access
-from resight.cli.options import Data, Reason, Server
-from resight.cli.reporting import new_app
+from resight.cli.options import Data, JsonList, Reason, Server
+from resight.cli.reporting import new_app, print_json_list
 from resight.vocabulary import TokenRole
 
 log = logging.getLogger(__name__)
@@ -21,7 +20,7 @@ app = new_app(
 def create(
     role: Annotated[
         TokenRole,
-        typer.Option(help="viewer: cameras and health. operator: search and export too. ingest: send video."),
+        typer.Option(help="viewer: cameras and health. operator: search and watch too. ingest: send video."),
     ],
     name: Annotated[
         str, typer.Option("--name", metavar="NAME", help="Whose it is, as the audit trail will say.")
@@ -40,18 +39,17 @@ def create(
 
 @app.command("list")
 def list_tokens(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON list.")] = False,
+    as_json: JsonList = False,
     data: Data = None,
     server: Server = None,
 ) -> None:
     """Show each token's id, role, age and name."""
-    from resight.exports import plain
     from resight.times import local_text
 
     with connect_for_access(data, server)[0] as gallery:
         tokens = gallery.tokens()
     if as_json:
-        print(json.dumps([*map(plain, tokens)], indent=2))
+        print_json_list(tokens)
     else:
         for token in tokens:
             print(token.id, token.role, local_text(token.created), token.name, sep="\t")

@@ -29,16 +29,18 @@ _SURVEY_SECONDS = 1
 _KEEP_SECONDS = 30  # a partition that has moved is kept for searches that had read the map before
 
 
-def run_matcher(site: Site, shard: Shard) -> None:
+def run_matcher(site: Site, shard: Shard, changed: set[int]) -> None:
+    """Adds to `changed` each partition that it writes to."""
     with closing(Sender(site.broker)) as sender, closing(site.broker.consumer()) as consumer:
-        follower = _Follower(site, shard, consumer, sender)
+        follower = _Follower(site, shard, consumer, sender, changed)
         while not site.stopping.is_set():
             follower.step()
 
 
 class _Follower:
-    def __init__(self, site: Site, shard: Shard, consumer: Any, sender: Sender) -> None:
+    def __init__(self, site: Site, shard: Shard, consumer: Any, sender: Sender, changed: set[int]) -> None:
         self._site, self._shard, self._consumer, self._sender = site, shard, consumer, sender
+        self._changed = changed
         self._map = read_map(site.store)
         self._positions: dict[int, int] = {}
         self._goals: dict[int, tuple[int, float]] = {}  # an end offset to reach, and when it was the end
@@ -57,6 +59,7 @@ class _Follower:
         count = 4 * BATCH if self._shard.embedders.loaded.coming else 256  # each may have to be embedded
         for place, records in self._consumer.poll(timeout_ms=timeout_ms, max_records=count).items():
             self._store(place.partition, records)
+            self._changed.add(place.partition)
         self._note_goals_reached()
 
     def _place(self, partition: int) -> TopicPartition:
@@ -80,7 +83,7 @@ class _Follower:
                 except InputError as error:
                     self._sender.set_aside("sightings", partition, record.offset, record.value, str(error))
                     continue
-                apply(database, event)
+                apply(database, event, record.timestamp * SECOND // 1000)
                 tracklet = event.sighting.tracklet
                 if event.source.live and tracklet.revision == 1 and partition in self._shard.current_at:
                     metrics.SIGHTING_SECONDS.observe(time.time() - tracklet.first_seen_ns / SECOND)

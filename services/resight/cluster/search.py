@@ -8,7 +8,7 @@ from contextlib import suppress
 from resight import metrics
 from resight.cluster.shard import Shard, by_camera, merged
 from resight.cluster.site import Site
-from resight.embedded.searching import Search
+from resight.embedded.reach import Reach
 from resight.errors import OutageError, ResightError
 from resight.inference.detection import Detections
 from resight.inference.models import Models
@@ -53,7 +53,16 @@ class Coordinator:
         self._embedders, self._models, self._detect = own.embedders, models, detect
 
     def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
-        began, spaces = time.monotonic(), self._embedders.loaded
+        began = time.monotonic()
+        response, missing = self.ask(lambda reach: reach.answer(request))
+        metrics.INCOMPLETE_SEARCHES.inc(bool(missing))
+        metrics.SEARCH_SECONDS.observe(time.monotonic() - began)
+        response.incomplete[:] = [*missing, *response.incomplete]
+        return response
+
+    def ask[T](self, question: Callable[[Reach], T]) -> tuple[T, list[str]]:
+        """Its answer, and the shards that were missing from it. It may be asked more than once."""
+        spaces = self._embedders.loaded
         partial: set[str] = set()
 
         def scan(asked: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
@@ -61,18 +70,15 @@ class Coordinator:
             partial.update(f"shard {name}" for name, answer in answers.items() if answer.partial)
             return merged(answers.values(), asked.top)
 
+        def check(filter: matcher_pb2.Filter) -> None:
+            scan(shard_pb2.ScanRequest(filter=filter))
+
         while True:
-            response = Search(request, self._embedders.bundles(spaces), scan).answer(
-                self._models, self._detect
-            )
+            answer = question(Reach(self._embedders.bundles(spaces), scan, check, self._models, self._detect))
             if not partial or (latest := self._embedders.latest()).current == spaces.current:
-                break
+                return answer, sorted(partial)
             spaces = latest  # a shard heard of the switch first, and has dropped its old vectors
             partial.clear()
-        metrics.INCOMPLETE_SEARCHES.inc(bool(partial))
-        metrics.SEARCH_SECONDS.observe(time.monotonic() - began)
-        response.incomplete[:] = [*sorted(partial), *response.incomplete]
-        return response
 
     def list_sightings(
         self, request: matcher_pb2.ListSightingsRequest

@@ -26,17 +26,21 @@ from resight.inference.models import Models
 from resight.names import host_and_port
 from resight.registry.cameras import Cameras
 from resight.registry.members import RENEW_SECONDS, Presence
-from resight.rpc.methods import SERVICES, SHARD_SERVICE
+from resight.routes.travel import TravelTimes
+from resight.rpc.methods import METHODS, SERVICES, SHARD_SERVICE
 from resight.rpc.server import serving
 from resight.vocabulary import DEFAULT_DETECTOR, MATCHER_LOCK, Role
+from resight.watching.watchlist import Watchlist
+from resight.watching.webhooks import Webhooks
 
 log = logging.getLogger(__name__)
 
+_QUESTIONS = "get_sighting", "find_route", "learn_travel_times", "add_watch"
 _ANSWERED_BY: dict[str, Role] = {
     "upload": "ingest",
     "detect": "detector",
     "embed": "embedder",
-    **dict.fromkeys(("search", "list_sightings", "list_recordings", "reembed"), "matcher"),
+    **dict.fromkeys(("search", "list_sightings", "list_recordings", "reembed", *_QUESTIONS), "matcher"),
 }
 
 
@@ -59,10 +63,11 @@ def run_service(role: Role, site: Site, options: Options, ready: threading.Event
         raise InputError(
             f"{name!r} cannot name a service; give a --name of letters, digits, dots and dashes."
         )
-    presence, cameras = Presence(site.store, role, name), Cameras(site.store)
+    presence, watchlist = Presence(site.store, role, name), Watchlist(site.store)
+    in_redis = Cameras(site.store), TravelTimes(site.store), watchlist, Webhooks(watchlist)
     backend: Any = SimpleNamespace(
         **{method: _forwarded(site, other, method) for method, other in _ANSWERED_BY.items()},
-        **{method: getattr(cameras, method) for method in ("add_camera", "list_cameras", "remove_camera")},
+        **{method: getattr(each, method) for each in in_redis for method in METHODS if hasattr(each, method)},
     )
     with ExitStack() as stack:
         work = _BUILDERS[role](site, options, presence, backend, stack)
@@ -150,7 +155,9 @@ def _matcher(
     from resight.cluster.reembedding import reembed
     from resight.cluster.search import Coordinator, Shards
     from resight.cluster.shard import Shard
+    from resight.cluster.watching import watching
     from resight.embedded.answers import detect_remotely, requested_embedder
+    from resight.embedded.questions import Questions
     from resight.registry.shard_map import ShardMap, change_map
 
     if options.listen.endswith(":0") and not options.name:
@@ -167,11 +174,16 @@ def _matcher(
     backend.reembed = lambda request: reembed(site, shards, embedders, requested_embedder(request))
     for method in ("search", "list_sightings", "list_recordings"):
         setattr(backend, method, getattr(coordinator, method))
+    watchlist = Watchlist(site.store)
+    questions = Questions(coordinator.ask, coordinator.list_sightings, TravelTimes(site.store), watchlist)
+    for method in _QUESTIONS:
+        setattr(backend, method, getattr(questions, method))
     for method in ("scan", "count_embedded", "read_sightings", "read_recordings", "read_attempt"):
         setattr(backend, method, getattr(shard, method))
     join = partial(ShardMap.join, name=shard.name, partitions=site.partitions)
     shard.map_identity = site.persist(lambda: change_map(site.store, join)).identity
-    return lambda: run_matcher(site, shard)
+    changed = stack.enter_context(watching(watchlist, shard, options.models))
+    return lambda: run_matcher(site, shard, changed)
 
 
 def _watched_embedders(site: Site, options: Options, stack: ExitStack) -> ClusterEmbedders:

@@ -1,14 +1,16 @@
 """Answers the contract's requests from a folder. `resight serve` puts this behind gRPC."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from resight.embedded.answers import answer_detect, answer_embed, requested_embedder
 from resight.embedded.embedders import FollowingEmbedderStage, GalleryEmbedders
-from resight.embedded.searching import Search
+from resight.embedded.questions import Questions
+from resight.embedded.reach import Reach
 from resight.errors import ResightError
 from resight.inference.bundle import Bundle
 from resight.inference.catalog import find_bundle
@@ -16,9 +18,15 @@ from resight.inference.detection import DetectionModel
 from resight.inference.models import Models
 from resight.matcher.gallery import Gallery
 from resight.registry.cameras import Cameras
+from resight.registry.state_file import StateFile
 from resight.registry.store import GalleryStore
+from resight.repeating import repeating
+from resight.routes.travel import TravelTimes
 from resight.v1 import detector_pb2, embedder_pb2, matcher_pb2, shard_pb2
-from resight.vocabulary import DEFAULT_DETECTOR, Kind, Precision
+from resight.vocabulary import DEFAULT_DETECTOR, Precision
+from resight.watching.lookout import Lookout
+from resight.watching.watchlist import POLL_SECONDS, Watchlist, watching_file
+from resight.watching.webhooks import Webhooks
 
 if TYPE_CHECKING:
     from resight.bus.queues import Stage
@@ -48,13 +56,30 @@ class EmbeddedBackend(Cameras):
         self._indexer: Indexer | None = None
         self._starting = threading.Lock()
         self._embedders = GalleryEmbedders(folder, requested, self._models)  # refuses a newer gallery too
+        self.watchlist = watchlist = Watchlist(watching_file(folder))
+        self._lookout = Lookout(watchlist, lambda: self._embedders.use(dict), self._models)
+        self._background: ExitStack | None = None
+
+        travel, webhooks = TravelTimes(StateFile(folder / "travel.sqlite")), Webhooks(watchlist)
+        questions = Questions(self._ask, self.list_sightings, travel, watchlist)
+        self.get_sighting, self.find_route = questions.get_sighting, questions.find_route
+        self.learn_travel_times, self.list_travel_times = (
+            questions.learn_travel_times,
+            travel.list_travel_times,
+        )
+        self.set_travel_time, self.remove_travel_time = travel.set_travel_time, travel.remove_travel_time
+        self.add_watch, self.list_watches = questions.add_watch, watchlist.list_watches
+        self.remove_watch, self.read_alerts = watchlist.remove_watch, watchlist.read_alerts
+        self.add_webhook, self.list_webhooks = webhooks.add_webhook, webhooks.list_webhooks
+        self.remove_webhook = webhooks.remove_webhook
 
     def warm_up(self) -> None:
         self._detection_model()
         self._embedders.use(lambda bundles: [*map(self._models.embedder, bundles.values())])
 
     def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
-        return self._embedders.use(lambda bundles: self._search(request, bundles))
+        self._gallery.check(request.filter, live=self.names())
+        return self._ask(lambda reach: reach.answer(request))[0]
 
     def reembed(self, request: matcher_pb2.ReembedRequest) -> Iterator[matcher_pb2.ReembedResponse]:
         return self._embedders.change_to(requested_embedder(request))
@@ -78,7 +103,16 @@ class EmbeddedBackend(Cameras):
         return self._embedders.use(lambda bundles: answer_embed(self._models, bundles, request))
 
     def upload(self, events: Iterator[FrameEvent]) -> UploadResponse:
-        return self._started_indexer().upload(events)
+        response = self._started_indexer().upload(events)
+        self._look()  # so that its alerts are there when it is searchable
+        return response
+
+    def watching(self) -> AbstractContextManager[None]:
+        """Calls webhooks until the block ends, and raises the alerts that a crash left unraised."""
+        from resight.watching.courier import delivering
+
+        self._start_looking()
+        return delivering(self.watchlist)
 
     def following_cameras(self) -> AbstractContextManager[None]:
         """Reads the gallery's live cameras until the block ends."""
@@ -89,13 +123,30 @@ class EmbeddedBackend(Cameras):
     def close(self) -> None:
         if self._indexer:
             self._indexer.close()
+        if self._background:
+            self._background.close()
 
-    def _search(
-        self, request: matcher_pb2.SearchRequest, bundles: dict[Kind, Bundle]
-    ) -> matcher_pb2.SearchResponse:
-        self._gallery.check(request.filter, live=self.names())
-        search = Search(request, bundles, self._scan)
-        return search.answer(self._models, lambda picture: self._detection_model().detect([picture])[0])
+    def _ask[T](self, question: Callable[[Reach], T]) -> tuple[T, list[str]]:
+        reach = partial(
+            Reach,
+            scan=self._scan,
+            check=lambda filter: self._gallery.check(filter, live=self.names()),
+            models=self._models,
+            detect=lambda picture: self._detection_model().detect([picture])[0],
+        )
+        return self._embedders.use(lambda bundles: question(reach(bundles))), []
+
+    def _look(self) -> None:
+        self._lookout.tend()
+        self._lookout.look(self._folder)
+
+    def _start_looking(self) -> None:
+        with self._starting:
+            if self._background is None:
+                self._background = ExitStack()
+                self._background.enter_context(
+                    repeating(self._look, pause_seconds=POLL_SECONDS, called="The watchlist")
+                )
 
     def _scan(self, request: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
         response = self._gallery.scan(request)
@@ -106,6 +157,7 @@ class EmbeddedBackend(Cameras):
     def _started_indexer(self) -> Indexer:
         from resight.embedded.indexer import Indexer
 
+        self._start_looking()
         with self._starting:
             if self._indexer is None:
                 detector = self._detector_bundle().manifest.fingerprint

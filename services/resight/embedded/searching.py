@@ -14,10 +14,10 @@ from resight.inference.detection import Detections
 from resight.inference.embedding import Vectors, unit
 from resight.inference.models import Models
 from resight.pictures import Picture, decode_picture
-from resight.v1.matcher_pb2 import SearchRequest, SearchResponse
+from resight.v1.matcher_pb2 import Filter, SearchRequest, SearchResponse
 from resight.v1.shard_pb2 import ScanRequest, ScanResponse
 from resight.v1.types_pb2 import Embedding, Subject
-from resight.vocabulary import DEFAULT_TOP, KINDS, MAX_EXAMPLES, MAX_TOP, Kind
+from resight.vocabulary import DEFAULT_TOP, KINDS, MAX_EXAMPLES, MAX_REJECTED, MAX_TOP, Kind
 from resight.wire import pack_kind, unpack_box, unpack_kind
 
 Examples = dict[Kind, list[Vectors]]  # for each kind that the query may be
@@ -39,9 +39,18 @@ class Search:
             raise InputError(f"A search takes at most {MAX_EXAMPLES} pictures and sightings, not {examples}.")
         if request.HasField("box") and request.sighting_ids and not request.picture:
             raise InputError("A box marks part of a picture, and this search has none.")
+        if len(request.rejected_ids) > MAX_REJECTED:
+            raise InputError(f"A search takes at most {MAX_REJECTED} rejected sightings.")
+        if both := set(request.rejected_ids) & set(request.sighting_ids):
+            raise InputError(f"The sighting {min(both)[:80]!r} cannot be both searched for and rejected.")
         self._request, self._bundles, self._scan = request, bundles, scan
+        self._left_out = {*request.sighting_ids, *request.rejected_ids}
+        self.averaged = bool(request.sighting_ids) or examples > 1
+        self.crops: list[Picture] = []  # what was searched for in each picture
+        self._subject = Subject()
+        self._queries: dict[Kind, Vectors] = {}
 
-    def answer(self, models: Models, detect: Callable[[Picture], Detections]) -> SearchResponse:
+    def examples(self, models: Models, detect: Callable[[Picture], Detections]) -> Examples:
         request = self._request
         stored = self._stored(request.sighting_ids)
         subjects, crops = self._subjects(models, detect)
@@ -55,17 +64,25 @@ class Search:
             if crops and self._space(kind) not in embedded:
                 embedded[self._space(kind)] = list(models.embedder(self._bundles[kind]).embed(crops))
             examples[kind] = embedded.get(self._space(kind), []) + stored.get(kind, [])
+        self.crops, self._subject = crops, subjects[0] if subjects else Subject(kind=pack_kind(*kinds))
+        return examples
 
-        top, queries = request.top or DEFAULT_TOP, {kind: _mean(each) for kind, each in examples.items()}
-        averaged = bool(stored) or len(crops) > 1
-        response = self._ranked(queries, max(top, EXPANDED_BY) if request.rerank else top, averaged=averaged)
+    def answer(self, models: Models, detect: Callable[[Picture], Detections]) -> SearchResponse:
+        request, examples = self._request, self.examples(models, detect)
+        top, self._queries = request.top or DEFAULT_TOP, {kind: mean(each) for kind, each in examples.items()}
+        response = self._ranked(request.filter, max(top, EXPANDED_BY) if request.rerank else top)
         likely = [match.sighting.sighting_id for match in response.matches if match.likely]
         if request.rerank and (found := self._stored(likely[:EXPANDED_BY], required=False)):
-            queries = {kind: expanded(examples[kind], found[kind]) for kind in found}
-            response = self._ranked(queries, top, averaged=True)
+            self._queries = {kind: expanded(examples[kind], found[kind]) for kind in found}
+            self.averaged = True
+            response = self._ranked(request.filter, top)
         del response.matches[top:]
-        response.subject.CopyFrom(subjects[0] if subjects else Subject(kind=pack_kind(*kinds)))
+        response.subject.CopyFrom(self._subject)
         return response
+
+    def again(self, filter: Filter) -> SearchResponse:
+        """The query that `answer` ended with, among other sightings."""
+        return self._ranked(filter, self._request.top or DEFAULT_TOP)
 
     def _subjects(
         self, models: Models, detect: Callable[[Picture], Detections]
@@ -113,24 +130,24 @@ class Search:
             examples.setdefault(kind, []).append(vector)
         return examples
 
-    def _ranked(self, queries: Mapping[Kind, Vectors], top: int, *, averaged: bool) -> SearchResponse:
+    def _ranked(self, filter: Filter, top: int) -> SearchResponse:
         request = self._request
         scan = ScanRequest(
-            filter=request.filter,
-            top=top + len(request.sighting_ids),
-            with_thumbnails=request.with_thumbnails,
+            filter=filter, top=top + len(self._left_out), with_thumbnails=request.with_thumbnails
         )
-        for kind, vector in queries.items():
+        for kind, vector in self._queries.items():
             strangers = self._bundles[kind].manifest.strangers.get(kind)
-            strangers = strangers.for_averaged_query() if strangers and averaged else strangers
+            strangers = strangers.for_averaged_query() if strangers and self.averaged else strangers
             scan.probes.add(
                 kind=pack_kind(kind),
                 embedding=Embedding(space=self._space(kind), vector=vector.tolist()),
                 strangers=msgspec.to_builtins(strangers),
             )
         answer = self._scan(scan)
-        others = [match for match in answer.matches if match.sighting.sighting_id not in request.sighting_ids]
-        searched = answer.searched - (len(answer.matches) - len(others))
+        others = [match for match in answer.matches if match.sighting.sighting_id not in self._left_out]
+        # The rejected were compared too, so rejecting some never lowers the threshold for the rest.
+        own = sum(match.sighting.sighting_id in request.sighting_ids for match in answer.matches)
+        searched = answer.searched - own
         for match in others:
             kind = unpack_kind(match.sighting.kind)
             match.threshold = self._bundles[kind].manifest.threshold_among(searched, kind)
@@ -141,8 +158,8 @@ class Search:
 
 def expanded(examples: list[Vectors], matches: list[Vectors]) -> Vectors:
     """The query keeps half of the say, so that one false match cannot take it over."""
-    return _mean([_mean(examples), _mean(matches)])
+    return mean([mean(examples), mean(matches)])
 
 
-def _mean(vectors: list[Vectors]) -> Vectors:
+def mean(vectors: list[Vectors]) -> Vectors:
     return unit(np.mean(vectors, 0))

@@ -99,6 +99,18 @@ class Gallery:
             ):
                 embedding = Embedding(space=space, vector=np.frombuffer(stored, "<f4").tolist())
                 response.wanted.add(sighting_id=id, kind=pack_kind(kind), embedding=embedding)
+            for (key,) in database.execute(
+                "SELECT key FROM sightings WHERE id IN (SELECT value FROM json_each(?))",
+                (json.dumps(list(request.shown_ids)),),
+            ):
+                pictures = _pictures(database, key)
+                response.shown.add(
+                    sighting=_record(database, key),
+                    crop_jpegs=[view.crop_jpeg for view in pictures.views],
+                    frame_jpeg=pictures.scene_jpeg,
+                    frame_width=pictures.frame_width,
+                    frame_height=pictures.frame_height,
+                )
         return response
 
     def tracklets(self, kind: Kind, *, limit: int) -> Iterator[tuple[SightingRecord, Tracklet]]:

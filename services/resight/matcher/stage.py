@@ -1,6 +1,7 @@
 """Sighting events in; once they are safely stored, the ends of sources out."""
 
 import sqlite3
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,7 +33,8 @@ class MatcherStage:
         return [event for event in events if event.HasField("end")]
 
 
-def apply(database: sqlite3.Connection, event: SightingEvent) -> None:
+def apply(database: sqlite3.Connection, event: SightingEvent, sent_ns: int | None = None) -> None:
+    """`sent_ns` is when it was first on its way here, if that was not just now."""
     source, mark = event.source, event.mark
     if event.HasField("rewind"):
         _rewind(database, event.rewind)
@@ -43,7 +45,7 @@ def apply(database: sqlite3.Connection, event: SightingEvent) -> None:
     elif event.HasField("stretch"):
         _store_path(database, source, event.stretch, mark)
     else:
-        _store(database, source, event.sighting, mark)
+        _store(database, source, event.sighting, mark, sent_ns or time.time_ns())
         _store_path(database, source, event.sighting.tracklet, mark)
 
 
@@ -90,7 +92,9 @@ def _finish(database: sqlite3.Connection, source: Source, end: SourceEnd) -> Non
     )
 
 
-def _store(database: sqlite3.Connection, source: Source, sighting: Sighting, mark: Mark) -> None:
+def _store(
+    database: sqlite3.Connection, source: Source, sighting: Sighting, mark: Mark, sent_ns: int
+) -> None:
     tracklet = sighting.tracklet
     database.execute(
         "DELETE FROM sightings WHERE id = ? AND (epoch, generation, revision) < (?, ?, ?)",
@@ -101,7 +105,7 @@ def _store(database: sqlite3.Connection, source: Source, sighting: Sighting, mar
         (
             *(tracklet.id, source.id, source.epoch, tracklet.revision, source.camera),
             *(unpack_kind(tracklet.kind), tracklet.first_seen_ns, tracklet.last_seen_ns),
-            _record(source, tracklet).SerializeToString(),
+            _record(source, tracklet, sent_ns).SerializeToString(),
             *(tracklet.closed, *_place(mark), is_grey(decode_picture(tracklet.views[0].crop_jpeg))),
         ),
     ).fetchone()
@@ -122,7 +126,7 @@ def _store_path(database: sqlite3.Connection, source: Source, tracklet: Tracklet
         )
 
 
-def _record(source: Source, tracklet: Tracklet) -> SightingRecord:
+def _record(source: Source, tracklet: Tracklet, sent_ns: int) -> SightingRecord:
     best = tracklet.views[0]
     record = SightingRecord(
         sighting_id=tracklet.id,
@@ -138,4 +142,5 @@ def _record(source: Source, tracklet: Tracklet) -> SightingRecord:
     )
     record.first_seen.FromNanoseconds(tracklet.first_seen_ns)
     record.last_seen.FromNanoseconds(tracklet.last_seen_ns)
+    record.indexed.FromNanoseconds(sent_ns)
     return record

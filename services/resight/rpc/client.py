@@ -8,8 +8,9 @@ from copy import copy
 from functools import partial
 from typing import Any, Self
 
+from resight.arguments import PathLike
 from resight.errors import InputError
-from resight.interface import PathLike, Resight
+from resight.interface import Resight
 from resight.rpc.methods import METHODS
 from resight.rpc.status import MESSAGE_LIMIT, as_error
 from resight.rpc.transport import Transport
@@ -22,11 +23,11 @@ _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.enable_http_proxy", 0),  # pictures go to the named server, not to a proxy that is set for the web
     ("grpc.max_reconnect_backoff_ms", 1000),  # by default, a restarted server may be shunned for two minutes
 ]
-_SLOW_SECONDS = {"count_embedded": 60}  # it reads a whole shard, and no search waits for it
+_SLOW_SECONDS = {"count_embedded": 60, "learn_travel_times": 3600}  # they read whole shards
 
 
 class Client(Resight):
-    """Talks to a server at HOST:PORT. Only `index`, `sightings`, `reembed` and `audit` outlast the timeout.
+    """Talks to a server at HOST:PORT. The timeout spares streams, and calls that read a whole gallery.
 
     The token and the last three default to their variables: RESIGHT_TOKEN, RESIGHT_TLS_CA and so on.
     """

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from resight.v1 import types_pb2 as resight_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18resight/v1/matcher.proto\x12\nresight.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16resight/v1/types.proto\"\x8f\x01\n\x06\x46ilter\x12\x1e\n\x04kind\x18\x01 \x01(\x0e\x32\x10.resight.v1.Kind\x12\x0f\n\x07\x63\x61meras\x18\x02 \x03(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xfe\x01\n\rSearchRequest\x12\x0f\n\x07picture\x18\x01 \x01(\x0c\x12\x1e\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x0f.resight.v1.BoxH\x00\x12\x0e\n\x04\x63rop\x18\x03 \x01(\x08H\x00\x12\"\n\x06\x66ilter\x18\x04 \x01(\x0b\x32\x12.resight.v1.Filter\x12\x0b\n\x03top\x18\x05 \x01(\r\x12\x0b\n\x03\x61ll\x18\x06 \x01(\x08\x12\x17\n\x0fwith_thumbnails\x18\x07 \x01(\x08\x12\x15\n\rmore_pictures\x18\x08 \x03(\x0c\x12\x14\n\x0csighting_ids\x18\t \x03(\t\x12\x0e\n\x06rerank\x18\n \x01(\x08\x12\x0e\n\x06reason\x18\x0b \x01(\tB\x08\n\x06region\"\x80\x01\n\x0eSearchResponse\x12\"\n\x07matches\x18\x01 \x03(\x0b\x32\x11.resight.v1.Match\x12$\n\x07subject\x18\x02 \x01(\x0b\x32\x13.resight.v1.Subject\x12\x12\n\nincomplete\x18\x03 \x03(\t\x12\x10\n\x08searched\x18\x04 \x01(\x03\"w\n\x05Match\x12,\n\x08sighting\x18\x01 \x01(\x0b\x32\x1a.resight.v1.SightingRecord\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0e\n\x06likely\x18\x03 \x01(\x08\x12\x11\n\tthreshold\x18\x04 \x01(\x02\x12\x0e\n\x06\x63osine\x18\x05 \x01(\x02\"\x88\x03\n\x0eSightingRecord\x12\x13\n\x0bsighting_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61mera\x18\x02 \x01(\t\x12\x1e\n\x04kind\x18\x03 \x01(\x0e\x32\x10.resight.v1.Kind\x12.\n\nfirst_seen\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tlast_seen\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x66rame\x18\x06 \x01(\x03\x12\x1c\n\x03\x62ox\x18\x07 \x01(\x0b\x32\x0f.resight.v1.Box\x12\x16\n\x0eoffset_seconds\x18\x08 \x01(\x01\x12\x13\n\x0b\x66irst_frame\x18\t \x01(\x03\x12\x12\n\nlast_frame\x18\n \x01(\x03\x12\x11\n\trecording\x18\x0b \x01(\t\x12\x14\n\x0crecording_id\x18\x0c \x01(\t\x12\x16\n\x0ethumbnail_jpeg\x18\r \x01(\x0c\x12#\n\x04path\x18\x0e \x03(\x0b\x32\x15.resight.v1.PathPoint\"^\n\x14ListSightingsRequest\x12\"\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x12.resight.v1.Filter\x12\x12\n\nwith_paths\x18\x02 \x01(\x08\x12\x0e\n\x06reason\x18\x03 \x01(\t\"E\n\x15ListSightingsResponse\x12,\n\x08sighting\x18\x01 \x01(\x0b\x32\x1a.resight.v1.SightingRecord\"\"\n\x0eReembedRequest\x12\x10\n\x08\x65mbedder\x18\x01 \x01(\t\"u\n\x0fReembedResponse\x12\x10\n\x08\x65mbedder\x18\x01 \x01(\t\x12\x1f\n\x05kinds\x18\x02 \x03(\x0e\x32\x10.resight.v1.Kind\x12\x0c\n\x04\x64one\x18\x03 \x01(\x03\x12\r\n\x05total\x18\x04 \x01(\x03\x12\x12\n\nincomplete\x18\x05 \x03(\t\"\x17\n\x15ListRecordingsRequest\"C\n\x16ListRecordingsResponse\x12)\n\nrecordings\x18\x01 \x03(\x0b\x32\x15.resight.v1.Recording\"\xa3\x01\n\tRecording\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61mera\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12)\n\x05start\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x66rames\x18\x05 \x01(\x03\x12\x11\n\tsightings\x18\x06 \x01(\x03\x12\x10\n\x08\x63omplete\x18\x07 \x01(\x08\x12\x0c\n\x04live\x18\x08 \x01(\x08\x32\xc8\x02\n\x0eMatcherService\x12?\n\x06Search\x12\x19.resight.v1.SearchRequest\x1a\x1a.resight.v1.SearchResponse\x12V\n\rListSightings\x12 .resight.v1.ListSightingsRequest\x1a!.resight.v1.ListSightingsResponse0\x01\x12W\n\x0eListRecordings\x12!.resight.v1.ListRecordingsRequest\x1a\".resight.v1.ListRecordingsResponse\x12\x44\n\x07Reembed\x12\x1a.resight.v1.ReembedRequest\x1a\x1b.resight.v1.ReembedResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18resight/v1/matcher.proto\x12\nresight.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16resight/v1/types.proto\"\x8f\x01\n\x06\x46ilter\x12\x1e\n\x04kind\x18\x01 \x01(\x0e\x32\x10.resight.v1.Kind\x12\x0f\n\x07\x63\x61meras\x18\x02 \x03(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x94\x02\n\rSearchRequest\x12\x0f\n\x07picture\x18\x01 \x01(\x0c\x12\x1e\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x0f.resight.v1.BoxH\x00\x12\x0e\n\x04\x63rop\x18\x03 \x01(\x08H\x00\x12\"\n\x06\x66ilter\x18\x04 \x01(\x0b\x32\x12.resight.v1.Filter\x12\x0b\n\x03top\x18\x05 \x01(\r\x12\x0b\n\x03\x61ll\x18\x06 \x01(\x08\x12\x17\n\x0fwith_thumbnails\x18\x07 \x01(\x08\x12\x15\n\rmore_pictures\x18\x08 \x03(\x0c\x12\x14\n\x0csighting_ids\x18\t \x03(\t\x12\x0e\n\x06rerank\x18\n \x01(\x08\x12\x0e\n\x06reason\x18\x0b \x01(\t\x12\x14\n\x0crejected_ids\x18\x0c \x03(\tB\x08\n\x06region\"\x80\x01\n\x0eSearchResponse\x12\"\n\x07matches\x18\x01 \x03(\x0b\x32\x11.resight.v1.Match\x12$\n\x07subject\x18\x02 \x01(\x0b\x32\x13.resight.v1.Subject\x12\x12\n\nincomplete\x18\x03 \x03(\t\x12\x10\n\x08searched\x18\x04 \x01(\x03\"w\n\x05Match\x12,\n\x08sighting\x18\x01 \x01(\x0b\x32\x1a.resight.v1.SightingRecord\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0e\n\x06likely\x18\x03 \x01(\x08\x12\x11\n\tthreshold\x18\x04 \x01(\x02\x12\x0e\n\x06\x63osine\x18\x05 \x01(\x02\"\xb5\x03\n\x0eSightingRecord\x12\x13\n\x0bsighting_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61mera\x18\x02 \x01(\t\x12\x1e\n\x04kind\x18\x03 \x01(\x0e\x32\x10.resight.v1.Kind\x12.\n\nfirst_seen\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tlast_seen\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x66rame\x18\x06 \x01(\x03\x12\x1c\n\x03\x62ox\x18\x07 \x01(\x0b\x32\x0f.resight.v1.Box\x12\x16\n\x0eoffset_seconds\x18\x08 \x01(\x01\x12\x13\n\x0b\x66irst_frame\x18\t \x01(\x03\x12\x12\n\nlast_frame\x18\n \x01(\x03\x12\x11\n\trecording\x18\x0b \x01(\t\x12\x14\n\x0crecording_id\x18\x0c \x01(\t\x12\x16\n\x0ethumbnail_jpeg\x18\r \x01(\x0c\x12#\n\x04path\x18\x0e \x03(\x0b\x32\x15.resight.v1.PathPoint\x12+\n\x07indexed\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"9\n\x12GetSightingRequest\x12\x13\n\x0bsighting_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x96\x01\n\x13GetSightingResponse\x12,\n\x08sighting\x18\x01 \x01(\x0b\x32\x1a.resight.v1.SightingRecord\x12\x12\n\ncrop_jpegs\x18\x02 \x03(\x0c\x12\x12\n\nframe_jpeg\x18\x03 \x01(\x0c\x12\x13\n\x0b\x66rame_width\x18\x04 \x01(\x05\x12\x14\n\x0c\x66rame_height\x18\x05 \x01(\x05\"^\n\x14ListSightingsRequest\x12\"\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x12.resight.v1.Filter\x12\x12\n\nwith_paths\x18\x02 \x01(\x08\x12\x0e\n\x06reason\x18\x03 \x01(\t\"E\n\x15ListSightingsResponse\x12,\n\x08sighting\x18\x01 \x01(\x0b\x32\x1a.resight.v1.SightingRecord\"\"\n\x0eReembedRequest\x12\x10\n\x08\x65mbedder\x18\x01 \x01(\t\"u\n\x0fReembedResponse\x12\x10\n\x08\x65mbedder\x18\x01 \x01(\t\x12\x1f\n\x05kinds\x18\x02 \x03(\x0e\x32\x10.resight.v1.Kind\x12\x0c\n\x04\x64one\x18\x03 \x01(\x03\x12\r\n\x05total\x18\x04 \x01(\x03\x12\x12\n\nincomplete\x18\x05 \x03(\t\"\x17\n\x15ListRecordingsRequest\"C\n\x16ListRecordingsResponse\x12)\n\nrecordings\x18\x01 \x03(\x0b\x32\x15.resight.v1.Recording\"\xa3\x01\n\tRecording\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61mera\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12)\n\x05start\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x66rames\x18\x05 \x01(\x03\x12\x11\n\tsightings\x18\x06 \x01(\x03\x12\x10\n\x08\x63omplete\x18\x07 \x01(\x08\x12\x0c\n\x04live\x18\x08 \x01(\x08\x32\x98\x03\n\x0eMatcherService\x12?\n\x06Search\x12\x19.resight.v1.SearchRequest\x1a\x1a.resight.v1.SearchResponse\x12N\n\x0bGetSighting\x12\x1e.resight.v1.GetSightingRequest\x1a\x1f.resight.v1.GetSightingResponse\x12V\n\rListSightings\x12 .resight.v1.ListSightingsRequest\x1a!.resight.v1.ListSightingsResponse0\x01\x12W\n\x0eListRecordings\x12!.resight.v1.ListRecordingsRequest\x1a\".resight.v1.ListRecordingsResponse\x12\x44\n\x07Reembed\x12\x1a.resight.v1.ReembedRequest\x1a\x1b.resight.v1.ReembedResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,27 +36,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FILTER']._serialized_start=98
   _globals['_FILTER']._serialized_end=241
   _globals['_SEARCHREQUEST']._serialized_start=244
-  _globals['_SEARCHREQUEST']._serialized_end=498
-  _globals['_SEARCHRESPONSE']._serialized_start=501
-  _globals['_SEARCHRESPONSE']._serialized_end=629
-  _globals['_MATCH']._serialized_start=631
-  _globals['_MATCH']._serialized_end=750
-  _globals['_SIGHTINGRECORD']._serialized_start=753
-  _globals['_SIGHTINGRECORD']._serialized_end=1145
-  _globals['_LISTSIGHTINGSREQUEST']._serialized_start=1147
-  _globals['_LISTSIGHTINGSREQUEST']._serialized_end=1241
-  _globals['_LISTSIGHTINGSRESPONSE']._serialized_start=1243
-  _globals['_LISTSIGHTINGSRESPONSE']._serialized_end=1312
-  _globals['_REEMBEDREQUEST']._serialized_start=1314
-  _globals['_REEMBEDREQUEST']._serialized_end=1348
-  _globals['_REEMBEDRESPONSE']._serialized_start=1350
-  _globals['_REEMBEDRESPONSE']._serialized_end=1467
-  _globals['_LISTRECORDINGSREQUEST']._serialized_start=1469
-  _globals['_LISTRECORDINGSREQUEST']._serialized_end=1492
-  _globals['_LISTRECORDINGSRESPONSE']._serialized_start=1494
-  _globals['_LISTRECORDINGSRESPONSE']._serialized_end=1561
-  _globals['_RECORDING']._serialized_start=1564
-  _globals['_RECORDING']._serialized_end=1727
-  _globals['_MATCHERSERVICE']._serialized_start=1730
-  _globals['_MATCHERSERVICE']._serialized_end=2058
+  _globals['_SEARCHREQUEST']._serialized_end=520
+  _globals['_SEARCHRESPONSE']._serialized_start=523
+  _globals['_SEARCHRESPONSE']._serialized_end=651
+  _globals['_MATCH']._serialized_start=653
+  _globals['_MATCH']._serialized_end=772
+  _globals['_SIGHTINGRECORD']._serialized_start=775
+  _globals['_SIGHTINGRECORD']._serialized_end=1212
+  _globals['_GETSIGHTINGREQUEST']._serialized_start=1214
+  _globals['_GETSIGHTINGREQUEST']._serialized_end=1271
+  _globals['_GETSIGHTINGRESPONSE']._serialized_start=1274
+  _globals['_GETSIGHTINGRESPONSE']._serialized_end=1424
+  _globals['_LISTSIGHTINGSREQUEST']._serialized_start=1426
+  _globals['_LISTSIGHTINGSREQUEST']._serialized_end=1520
+  _globals['_LISTSIGHTINGSRESPONSE']._serialized_start=1522
+  _globals['_LISTSIGHTINGSRESPONSE']._serialized_end=1591
+  _globals['_REEMBEDREQUEST']._serialized_start=1593
+  _globals['_REEMBEDREQUEST']._serialized_end=1627
+  _globals['_REEMBEDRESPONSE']._serialized_start=1629
+  _globals['_REEMBEDRESPONSE']._serialized_end=1746
+  _globals['_LISTRECORDINGSREQUEST']._serialized_start=1748
+  _globals['_LISTRECORDINGSREQUEST']._serialized_end=1771
+  _globals['_LISTRECORDINGSRESPONSE']._serialized_start=1773
+  _globals['_LISTRECORDINGSRESPONSE']._serialized_end=1840
+  _globals['_RECORDING']._serialized_start=1843
+  _globals['_RECORDING']._serialized_end=2006
+  _globals['_MATCHERSERVICE']._serialized_start=2009
+  _globals['_MATCHERSERVICE']._serialized_end=2417
 # @@protoc_insertion_point(module_scope)

@@ -23,7 +23,7 @@ class Filter(_message.Message):
     def __init__(self, kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., cameras: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class SearchRequest(_message.Message):
-    __slots__ = ("picture", "box", "crop", "filter", "top", "all", "with_thumbnails", "more_pictures", "sighting_ids", "rerank", "reason")
+    __slots__ = ("picture", "box", "crop", "filter", "top", "all", "with_thumbnails", "more_pictures", "sighting_ids", "rerank", "reason", "rejected_ids")
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
     CROP_FIELD_NUMBER: _ClassVar[int]
@@ -35,6 +35,7 @@ class SearchRequest(_message.Message):
     SIGHTING_IDS_FIELD_NUMBER: _ClassVar[int]
     RERANK_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    REJECTED_IDS_FIELD_NUMBER: _ClassVar[int]
     picture: bytes
     box: _types_pb2.Box
     crop: bool
@@ -46,7 +47,8 @@ class SearchRequest(_message.Message):
     sighting_ids: _containers.RepeatedScalarFieldContainer[str]
     rerank: bool
     reason: str
-    def __init__(self, picture: _Optional[bytes] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop: _Optional[bool] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., top: _Optional[int] = ..., all: _Optional[bool] = ..., with_thumbnails: _Optional[bool] = ..., more_pictures: _Optional[_Iterable[bytes]] = ..., sighting_ids: _Optional[_Iterable[str]] = ..., rerank: _Optional[bool] = ..., reason: _Optional[str] = ...) -> None: ...
+    rejected_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, picture: _Optional[bytes] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop: _Optional[bool] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., top: _Optional[int] = ..., all: _Optional[bool] = ..., with_thumbnails: _Optional[bool] = ..., more_pictures: _Optional[_Iterable[bytes]] = ..., sighting_ids: _Optional[_Iterable[str]] = ..., rerank: _Optional[bool] = ..., reason: _Optional[str] = ..., rejected_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SearchResponse(_message.Message):
     __slots__ = ("matches", "subject", "incomplete", "searched")
@@ -75,7 +77,7 @@ class Match(_message.Message):
     def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ..., score: _Optional[float] = ..., likely: _Optional[bool] = ..., threshold: _Optional[float] = ..., cosine: _Optional[float] = ...) -> None: ...
 
 class SightingRecord(_message.Message):
-    __slots__ = ("sighting_id", "camera", "kind", "first_seen", "last_seen", "frame", "box", "offset_seconds", "first_frame", "last_frame", "recording", "recording_id", "thumbnail_jpeg", "path")
+    __slots__ = ("sighting_id", "camera", "kind", "first_seen", "last_seen", "frame", "box", "offset_seconds", "first_frame", "last_frame", "recording", "recording_id", "thumbnail_jpeg", "path", "indexed")
     SIGHTING_ID_FIELD_NUMBER: _ClassVar[int]
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -90,6 +92,7 @@ class SightingRecord(_message.Message):
     RECORDING_ID_FIELD_NUMBER: _ClassVar[int]
     THUMBNAIL_JPEG_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
+    INDEXED_FIELD_NUMBER: _ClassVar[int]
     sighting_id: str
     camera: str
     kind: _types_pb2.Kind
@@ -104,7 +107,30 @@ class SightingRecord(_message.Message):
     recording_id: str
     thumbnail_jpeg: bytes
     path: _containers.RepeatedCompositeFieldContainer[_types_pb2.PathPoint]
-    def __init__(self, sighting_id: _Optional[str] = ..., camera: _Optional[str] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., first_seen: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_seen: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frame: _Optional[int] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., offset_seconds: _Optional[float] = ..., first_frame: _Optional[int] = ..., last_frame: _Optional[int] = ..., recording: _Optional[str] = ..., recording_id: _Optional[str] = ..., thumbnail_jpeg: _Optional[bytes] = ..., path: _Optional[_Iterable[_Union[_types_pb2.PathPoint, _Mapping]]] = ...) -> None: ...
+    indexed: _timestamp_pb2.Timestamp
+    def __init__(self, sighting_id: _Optional[str] = ..., camera: _Optional[str] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., first_seen: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_seen: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frame: _Optional[int] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., offset_seconds: _Optional[float] = ..., first_frame: _Optional[int] = ..., last_frame: _Optional[int] = ..., recording: _Optional[str] = ..., recording_id: _Optional[str] = ..., thumbnail_jpeg: _Optional[bytes] = ..., path: _Optional[_Iterable[_Union[_types_pb2.PathPoint, _Mapping]]] = ..., indexed: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class GetSightingRequest(_message.Message):
+    __slots__ = ("sighting_id", "reason")
+    SIGHTING_ID_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    sighting_id: str
+    reason: str
+    def __init__(self, sighting_id: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class GetSightingResponse(_message.Message):
+    __slots__ = ("sighting", "crop_jpegs", "frame_jpeg", "frame_width", "frame_height")
+    SIGHTING_FIELD_NUMBER: _ClassVar[int]
+    CROP_JPEGS_FIELD_NUMBER: _ClassVar[int]
+    FRAME_JPEG_FIELD_NUMBER: _ClassVar[int]
+    FRAME_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    FRAME_HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    sighting: SightingRecord
+    crop_jpegs: _containers.RepeatedScalarFieldContainer[bytes]
+    frame_jpeg: bytes
+    frame_width: int
+    frame_height: int
+    def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ..., crop_jpegs: _Optional[_Iterable[bytes]] = ..., frame_jpeg: _Optional[bytes] = ..., frame_width: _Optional[int] = ..., frame_height: _Optional[int] = ...) -> None: ...
 
 class ListSightingsRequest(_message.Message):
     __slots__ = ("filter", "with_paths", "reason")

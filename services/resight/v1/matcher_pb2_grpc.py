@@ -39,6 +39,11 @@ class MatcherServiceStub:
                 request_serializer=resight_dot_v1_dot_matcher__pb2.SearchRequest.SerializeToString,
                 response_deserializer=resight_dot_v1_dot_matcher__pb2.SearchResponse.FromString,
                 _registered_method=True)
+        self.GetSighting = channel.unary_unary(
+                '/resight.v1.MatcherService/GetSighting',
+                request_serializer=resight_dot_v1_dot_matcher__pb2.GetSightingRequest.SerializeToString,
+                response_deserializer=resight_dot_v1_dot_matcher__pb2.GetSightingResponse.FromString,
+                _registered_method=True)
         self.ListSightings = channel.unary_stream(
                 '/resight.v1.MatcherService/ListSightings',
                 request_serializer=resight_dot_v1_dot_matcher__pb2.ListSightingsRequest.SerializeToString,
@@ -62,6 +67,13 @@ class MatcherServiceServicer:
     def Search(self, request, context):
         """Ranks sightings by their likeness to a picture. A photograph of several people or vehicles, with no box,
         fails with INVALID_ARGUMENT, and the trailer "resight-subjects-bin" holds a DetectResponse listing them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetSighting(self, request, context):
+        """One sighting, with its pictures.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -96,6 +108,11 @@ def add_MatcherServiceServicer_to_server(servicer, server):
                     servicer.Search,
                     request_deserializer=resight_dot_v1_dot_matcher__pb2.SearchRequest.FromString,
                     response_serializer=resight_dot_v1_dot_matcher__pb2.SearchResponse.SerializeToString,
+            ),
+            'GetSighting': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSighting,
+                    request_deserializer=resight_dot_v1_dot_matcher__pb2.GetSightingRequest.FromString,
+                    response_serializer=resight_dot_v1_dot_matcher__pb2.GetSightingResponse.SerializeToString,
             ),
             'ListSightings': grpc.unary_stream_rpc_method_handler(
                     servicer.ListSightings,
@@ -140,6 +157,33 @@ class MatcherService:
             '/resight.v1.MatcherService/Search',
             resight_dot_v1_dot_matcher__pb2.SearchRequest.SerializeToString,
             resight_dot_v1_dot_matcher__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetSighting(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/resight.v1.MatcherService/GetSighting',
+            resight_dot_v1_dot_matcher__pb2.GetSightingRequest.SerializeToString,
+            resight_dot_v1_dot_matcher__pb2.GetSightingResponse.FromString,
             options,
             channel_credentials,
             insecure,

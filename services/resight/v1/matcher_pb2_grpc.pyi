@@ -35,6 +35,8 @@ class MatcherServiceStub:
     """Ranks sightings by their likeness to a picture. A photograph of several people or vehicles, with no box,
     fails with INVALID_ARGUMENT, and the trailer "resight-subjects-bin" holds a DetectResponse listing them.
     """
+    GetSighting: _grpc.UnaryUnaryMultiCallable[_matcher_pb2.GetSightingRequest, _matcher_pb2.GetSightingResponse]
+    """One sighting, with its pictures."""
     ListSightings: _grpc.UnaryStreamMultiCallable[_matcher_pb2.ListSightingsRequest, _matcher_pb2.ListSightingsResponse]
     """Every sighting that passes the filter, by camera, then recording, then time."""
     ListRecordings: _grpc.UnaryUnaryMultiCallable[_matcher_pb2.ListRecordingsRequest, _matcher_pb2.ListRecordingsResponse]
@@ -51,6 +53,8 @@ class MatcherServiceAsyncStub(MatcherServiceStub):
     """Ranks sightings by their likeness to a picture. A photograph of several people or vehicles, with no box,
     fails with INVALID_ARGUMENT, and the trailer "resight-subjects-bin" holds a DetectResponse listing them.
     """
+    GetSighting: _aio.UnaryUnaryMultiCallable[_matcher_pb2.GetSightingRequest, _matcher_pb2.GetSightingResponse]  # type: ignore[assignment]
+    """One sighting, with its pictures."""
     ListSightings: _aio.UnaryStreamMultiCallable[_matcher_pb2.ListSightingsRequest, _matcher_pb2.ListSightingsResponse]  # type: ignore[assignment]
     """Every sighting that passes the filter, by camera, then recording, then time."""
     ListRecordings: _aio.UnaryUnaryMultiCallable[_matcher_pb2.ListRecordingsRequest, _matcher_pb2.ListRecordingsResponse]  # type: ignore[assignment]
@@ -70,6 +74,14 @@ class MatcherServiceServicer(metaclass=_abc_1.ABCMeta):
         """Ranks sightings by their likeness to a picture. A photograph of several people or vehicles, with no box,
         fails with INVALID_ARGUMENT, and the trailer "resight-subjects-bin" holds a DetectResponse listing them.
         """
+
+    @_abc_1.abstractmethod
+    def GetSighting(
+        self,
+        request: _matcher_pb2.GetSightingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_matcher_pb2.GetSightingResponse, _abc.Awaitable[_matcher_pb2.GetSightingResponse]]:
+        """One sighting, with its pictures."""
 
     @_abc_1.abstractmethod
     def ListSightings(

@@ -11,20 +11,22 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ScanRequest(_message.Message):
-    __slots__ = ("partitions", "probes", "filter", "top", "with_thumbnails", "wanted_ids")
+    __slots__ = ("partitions", "probes", "filter", "top", "with_thumbnails", "wanted_ids", "shown_ids")
     PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     PROBES_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     TOP_FIELD_NUMBER: _ClassVar[int]
     WITH_THUMBNAILS_FIELD_NUMBER: _ClassVar[int]
     WANTED_IDS_FIELD_NUMBER: _ClassVar[int]
+    SHOWN_IDS_FIELD_NUMBER: _ClassVar[int]
     partitions: _containers.RepeatedScalarFieldContainer[int]
     probes: _containers.RepeatedCompositeFieldContainer[ScanProbe]
     filter: _matcher_pb2.Filter
     top: int
     with_thumbnails: bool
     wanted_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, partitions: _Optional[_Iterable[int]] = ..., probes: _Optional[_Iterable[_Union[ScanProbe, _Mapping]]] = ..., filter: _Optional[_Union[_matcher_pb2.Filter, _Mapping]] = ..., top: _Optional[int] = ..., with_thumbnails: _Optional[bool] = ..., wanted_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    shown_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, partitions: _Optional[_Iterable[int]] = ..., probes: _Optional[_Iterable[_Union[ScanProbe, _Mapping]]] = ..., filter: _Optional[_Union[_matcher_pb2.Filter, _Mapping]] = ..., top: _Optional[int] = ..., with_thumbnails: _Optional[bool] = ..., wanted_ids: _Optional[_Iterable[str]] = ..., shown_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ScanProbe(_message.Message):
     __slots__ = ("kind", "embedding", "strangers")
@@ -57,20 +59,22 @@ class StoredVector(_message.Message):
     def __init__(self, sighting_id: _Optional[str] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., embedding: _Optional[_Union[_types_pb2.Embedding, _Mapping]] = ...) -> None: ...
 
 class ScanResponse(_message.Message):
-    __slots__ = ("matches", "cameras", "unfinished", "partial", "searched", "wanted")
+    __slots__ = ("matches", "cameras", "unfinished", "partial", "searched", "wanted", "shown")
     MATCHES_FIELD_NUMBER: _ClassVar[int]
     CAMERAS_FIELD_NUMBER: _ClassVar[int]
     UNFINISHED_FIELD_NUMBER: _ClassVar[int]
     PARTIAL_FIELD_NUMBER: _ClassVar[int]
     SEARCHED_FIELD_NUMBER: _ClassVar[int]
     WANTED_FIELD_NUMBER: _ClassVar[int]
+    SHOWN_FIELD_NUMBER: _ClassVar[int]
     matches: _containers.RepeatedCompositeFieldContainer[_matcher_pb2.Match]
     cameras: _containers.RepeatedScalarFieldContainer[str]
     unfinished: _containers.RepeatedScalarFieldContainer[str]
     partial: bool
     searched: int
     wanted: _containers.RepeatedCompositeFieldContainer[StoredVector]
-    def __init__(self, matches: _Optional[_Iterable[_Union[_matcher_pb2.Match, _Mapping]]] = ..., cameras: _Optional[_Iterable[str]] = ..., unfinished: _Optional[_Iterable[str]] = ..., partial: _Optional[bool] = ..., searched: _Optional[int] = ..., wanted: _Optional[_Iterable[_Union[StoredVector, _Mapping]]] = ...) -> None: ...
+    shown: _containers.RepeatedCompositeFieldContainer[_matcher_pb2.GetSightingResponse]
+    def __init__(self, matches: _Optional[_Iterable[_Union[_matcher_pb2.Match, _Mapping]]] = ..., cameras: _Optional[_Iterable[str]] = ..., unfinished: _Optional[_Iterable[str]] = ..., partial: _Optional[bool] = ..., searched: _Optional[int] = ..., wanted: _Optional[_Iterable[_Union[StoredVector, _Mapping]]] = ..., shown: _Optional[_Iterable[_Union[_matcher_pb2.GetSightingResponse, _Mapping]]] = ...) -> None: ...
 
 class Spaces(_message.Message):
     __slots__ = ("current", "coming")
