@@ -43,7 +43,8 @@ def small_limits(monkeypatch):
         (coding, "BLOCK_KEYS", 32),
         (gallery, "_WORTH_LOADING", 0),
         (segment, "_ROWS_FOR_A_THREAD", 200),
-        (shortlist, "_SHORTLIST", 0),
+        (segment, "_STRETCH", 4),
+        (shortlist, "_SHORTLIST_FOR_A_MATCH", 2),
         (shortlist, "_READ_AT_ONCE", 16),
     ]:
         monkeypatch.setattr(module, name, value)

@@ -13,29 +13,23 @@ _INT64 = 2**63 - 1
 class Passing(NamedTuple):
     kind: Kind | None
     cameras: frozenset[str]  # all, if it is empty
-    since_ns: int | None
-    until_ns: int | None
+    times_ns: tuple[int, int] | None  # since and until
 
     @classmethod
     def of(cls, filter: Filter) -> Passing:
-        since, until = (
-            min(max(time.ToNanoseconds(), -_INT64), _INT64) if given else None
-            for time, given in [
-                (filter.since, filter.HasField("since")),
-                (filter.until, filter.HasField("until")),
-            ]
-        )
-        return cls(unpack_kind(filter.kind) if filter.kind else None, frozenset(filter.cameras), since, until)
+        since = filter.since.ToNanoseconds() if filter.HasField("since") else -_INT64
+        until = filter.until.ToNanoseconds() if filter.HasField("until") else _INT64
+        since, until = (min(max(time, -_INT64), _INT64) for time in (since, until))
+        times = None if (since, until) == (-_INT64, _INT64) else (since, until)
+        return cls(unpack_kind(filter.kind) if filter.kind else None, frozenset(filter.cameras), times)
 
     def as_sql(self) -> tuple[str, list[str | int]]:
         """A condition on `sightings`, and its parameters."""
-        conditions = {
-            "kind = ?": self.kind,
-            "camera IN (SELECT value FROM json_each(?))": json.dumps([*self.cameras])
-            if self.cameras
-            else None,
-            "last_seen_ns >= ?": self.since_ns,
-            "first_seen_ns <= ?": self.until_ns,
-        }
-        stated = {condition: value for condition, value in conditions.items() if value is not None}
+        stated: dict[str, str | int] = {}
+        if self.kind:
+            stated["kind = ?"] = self.kind
+        if self.cameras:
+            stated["camera IN (SELECT value FROM json_each(?))"] = json.dumps([*self.cameras])
+        if self.times_ns:
+            stated["last_seen_ns >= ?"], stated["first_seen_ns <= ?"] = self.times_ns
         return " AND ".join(stated) or "TRUE", list(stated.values())

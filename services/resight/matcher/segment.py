@@ -19,6 +19,7 @@ from resight.matcher.cohorts import Numbers
 Mask = NDArray[np.bool_]
 
 _ROWS_FOR_A_THREAD = 2_000_000
+_STRETCH = 4096  # rows; they arrive roughly in order of time, so a time filter skips most stretches whole
 
 
 class Candidates(NamedTuple):
@@ -37,6 +38,7 @@ class Segment:
     cohorts: NDArray[np.int32]
     first_seen_ns: NDArray[np.int64]
     last_seen_ns: NDArray[np.int64]
+    times_ns: NDArray[np.int64]  # the earliest and the latest in each stretch of rows
     lists: Any  # faiss.IndexIVFPQFastScan, whose raw methods have no types
 
     @classmethod
@@ -51,10 +53,21 @@ class Segment:
         del entries, stored  # before faiss makes two more copies
         sizes = np.bincount(cohorts)
         lists = _pack(codes, cohorts, sizes, codebook)
-        return cls(after, spans, np.ones(len(keys), bool), sizes, keys, cohorts, first, last, lists)
+        starts = np.arange(0, len(keys), _STRETCH)
+        times = np.stack([np.minimum.reduceat(first, starts), np.maximum.reduceat(last, starts)])
+        return cls(after, spans, np.ones(len(keys), bool), sizes, keys, cohorts, first, last, times, lists)
 
     def __len__(self) -> int:
         return int(self.sizes.sum())
+
+    def seen_between(self, since_ns: int, until_ns: int) -> Mask:
+        passing = np.zeros(len(self.keys), bool)
+        earliest, latest = self.times_ns
+        if len(stretches := np.flatnonzero((latest >= since_ns) & (earliest <= until_ns))):
+            rows = slice(stretches[0] * _STRETCH, (stretches[-1] + 1) * _STRETCH)
+            overlapping = (self.last_seen_ns[rows] >= since_ns) & (self.first_seen_ns[rows] <= until_ns)
+            passing[rows] = overlapping & self.alive[rows]
+        return passing
 
     def without(self, blocks: set[int]) -> Segment:
         if not (gone := blocks & self.spans.keys()):
@@ -69,16 +82,13 @@ class Segment:
 class Selection:
     """A segment's rows that pass a filter."""
 
-    def __init__(self, segment: Segment, cohorts: Mask, since_ns: int | None, until_ns: int | None) -> None:
+    def __init__(self, segment: Segment, cohorts: Mask, times_ns: tuple[int, int] | None) -> None:
         self._segment, passing = segment, segment.alive
         wanted = cohorts[: len(segment.sizes)]
         self.cohorts = np.flatnonzero(wanted & (segment.sizes > 0))
         self.size = int(segment.sizes[self.cohorts].sum())
-        if since_ns is not None:
-            passing = passing & (segment.last_seen_ns >= since_ns)
-        if until_ns is not None:
-            passing = passing & (segment.first_seen_ns <= until_ns)
-        if passing is not segment.alive:
+        if times_ns:
+            passing = segment.seen_between(*times_ns)
             self.size = int(np.count_nonzero(passing if wanted.all() else wanted[segment.cohorts[passing]]))
         self._bits = np.packbits(passing, bitorder="little")
 

@@ -21,7 +21,7 @@ from resight.matcher.ranking import Hit, Probe
 from resight.matcher.scales import Scales
 from resight.matcher.segment import Selection
 
-_SHORTLIST = 2048  # and 16 more for each match that is asked for
+_SHORTLIST_FOR_A_MATCH = 64  # besides twice the root of the number searched
 _READ_AT_ONCE = 64
 _CACHED_PAGES = 100  # few are read twice, and reusing memory is quicker than getting more
 _SAFETY = 3.5  # deviations of the codes' error, as seen in this search, by which an estimate may fall short
@@ -35,7 +35,7 @@ class Shortlist:
         self._database, self._probe, self._top, cohorts = database, probe, top, index.cohorts
         database.execute(f"PRAGMA cache_size = {_CACHED_PAGES}")
         wanted = np.array([not passing.cameras or name in passing.cameras for name in cohorts.cameras])
-        selections = [Selection(each, wanted, passing.since_ns, passing.until_ns) for each in index.segments]
+        selections = [Selection(each, wanted, passing.times_ns) for each in index.segments]
         self._selections = [each for each in selections if each.size]
         self.searched = sum(each.size for each in selections)
         self._scales = Scales(database, cohorts, probe.vector, probe.strangers)
@@ -47,7 +47,7 @@ class Shortlist:
     def best(self) -> list[Hit]:
         if not (self.searched and self._top):
             return []
-        count = _SHORTLIST + 16 * self._top
+        count = 2 * math.isqrt(self.searched) + _SHORTLIST_FOR_A_MATCH * self._top
         cutoff = math.sqrt(2 * math.log1p(self.searched / self._top))  # a guess: where normal values reach
         while True:
             bars = self._scales.cosines_at(cutoff if self._probe.strangers else 0)
@@ -75,26 +75,33 @@ class Shortlist:
 
     def _settle(self, keys: NDArray[np.int64], cohorts: Numbers, estimates: Floats) -> tuple[Floats, float]:
         """The cosines, NaN where they were not needed, and the standing that the best reach."""
-        scales, cosines = self._scales, np.full(len(keys), np.nan, np.float32)
-        read = np.zeros(len(keys), bool)
+        cosines = np.full(len(keys), np.nan, np.float32)
+        read, cutoff = np.zeros(len(keys), bool), -math.inf
         while True:
-            standings = scales.standing(np.where(read, cosines, estimates + self._slack[cohorts]), cohorts)
-            cutoff = float(np.sort(standings[read])[-self._top :][0]) if read.any() else -math.inf
-            contending = standings >= cutoff
-            if len(due := np.flatnonzero(contending & ~read)):
-                due = due[np.argsort(-standings[due])[: max(_READ_AT_ONCE, self._top, 2 * read.sum())]]
-                cosines[due], read[due] = self._cosines(keys[due]), True
-                self._set_slack((cosines - estimates)[read], cohorts[read])
-            elif len(doubtful := np.unique(cohorts[contending & ~scales.measured[cohorts]])):
-                scales.measure(doubtful)
-            else:
+            standings = self._scales.standing(estimates + self._slack[cohorts], cohorts)
+            if not len(due := np.flatnonzero((standings >= cutoff) & ~read)):
                 return cosines, cutoff
+            due = due[np.argsort(-standings[due])[: max(_READ_AT_ONCE, self._top, 3 * read.sum())]]
+            cosines[due], read[due] = self._cosines(keys[due]), True
+            self._set_slack((cosines - estimates)[read], cohorts[read])
+            cutoff = self._cutoff(cosines[read], cohorts[read])
+
+    def _cutoff(self, cosines: Floats, cohorts: Numbers) -> float:
+        """The standing that the best of these reach, once their cameras have been measured."""
+        while True:
+            standings = self._scales.standing(cosines, cohorts)
+            cutoff = float(np.sort(standings)[-self._top :][0])
+            if not len(doubtful := cohorts[(standings >= cutoff) & ~self._scales.measured[cohorts]]):
+                return cutoff
+            self._scales.measure(np.unique(doubtful))
 
     def _set_slack(self, errors: Floats, cohorts: Numbers) -> None:
         """A camera that is unlike those which the codebook was trained on has wider errors of its own."""
         counts, sums, squares = (np.bincount(cohorts, errors**n, len(self._slack)) for n in range(3))
-        own = np.where(counts >= _TELLING, squares - sums**2 / counts.clip(1), 0) / counts.clip(1)
-        self._slack[:] = max(errors.mean(), 0) + _SAFETY * np.sqrt(np.maximum(own, errors.var()))
+        means = sums / counts.clip(1)
+        own = means + _SAFETY * np.sqrt(np.maximum(squares / counts.clip(1) - means**2, 0))
+        pooled = max(errors.mean(), 0) + _SAFETY * errors.std()
+        self._slack[:] = np.maximum(own * (counts >= _TELLING), pooled)
 
     def _cosines(self, keys: NDArray[np.int64]) -> Floats:
         select = "SELECT sighting, vector FROM vectors WHERE space = ? AND sighting"
