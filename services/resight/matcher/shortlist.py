@@ -100,7 +100,7 @@ class Shortlist:
         counts, sums, squares = (np.bincount(cohorts, errors**n, len(self._slack)) for n in range(3))
         means = sums / counts.clip(1)
         own = means + _SAFETY * np.sqrt(np.maximum(squares / counts.clip(1) - means**2, 0))
-        pooled = max(errors.mean(), 0) + _SAFETY * errors.std()
+        pooled = max(float(errors.mean()), 0) + _SAFETY * errors.std()
         self._slack[:] = np.maximum(own * (counts >= _TELLING), pooled)
 
     def _cosines(self, keys: NDArray[np.int64]) -> Floats:
