@@ -111,8 +111,10 @@ def test_an_entry_outlasts_a_change_of_embedder(gallery, video, tmp_path):
     assert told(gallery) == [("red", "second"), ("blue", "second")]
 
 
-def test_the_threshold_is_that_of_a_search_among_a_days_sightings(gallery, folder, small_models, monkeypatch):
-    monkeypatch.setattr("resight.watching.lookout.FEWEST", 50)
+def test_the_threshold_follows_the_days_sightings_in_the_entrys_cameras(
+    gallery, folder, small_models, monkeypatch
+):
+    monkeypatch.setattr("resight.watching.traffic._FEWEST", 50)
     bundles = embedders_for(folder, Bundle.open(small_models["embedder"]), settle=True)
     manifest, (red, blue) = bundles["person"].manifest, gallery.embed([block(RED), block(BLUE)])
 
@@ -128,7 +130,7 @@ def test_the_threshold_is_that_of_a_search_among_a_days_sightings(gallery, folde
     events = [store("busy", f"new {n}", blue, 100_000) for n in range(199)]
     MatcherStage(folder).process([*events, store("quiet", "red", red, 100_000)])
     Lookout(Watchlist(watching_file(folder)), lambda: bundles, Models()).look(folder)
-    expected = [manifest.threshold_among(size, "person") for size in (200, 50)]
+    expected = [manifest.threshold_among(size, "person") for size in (600, 150)]
     assert [alert.threshold for alert in gallery.alerts()] == pytest.approx(expected, abs=1e-4)
 
 

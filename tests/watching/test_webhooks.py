@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
@@ -83,3 +85,18 @@ def test_only_plain_http_urls_are_taken_and_a_refusal_quotes_none(gallery):
     with pytest.raises(resight.InputError, match="no webhook"):
         gallery.remove_webhook("nothing")
     assert gallery.webhooks() == []
+
+
+def test_serve_posts_what_was_raised_while_it_was_away(gallery, video, cli, tmp_path, small_models):
+    models = [f"--{name}={value}" for name, value in small_models.items()]
+    command = [sys.executable, "-m", "resight", "serve", "--listen=127.0.0.1:0", "--data", tmp_path, *models]
+    with receiver() as hook:
+        secret = cli("webhook", "add", hook.url, "--data", tmp_path).stdout.strip()
+        gallery.index(video)
+        with subprocess.Popen(command) as served:
+            try:
+                eventually(lambda: len(hook.calls) == 2)
+            finally:
+                served.terminate()
+    assert served.returncode == 0
+    assert [verified(call, secret)["id"] for call in hook.calls] == [each.id for each in gallery.alerts()]

@@ -23,7 +23,7 @@ from resight.v1.matcher_pb2 import SightingRecord
 from resight.vocabulary import KINDS, Kind
 from resight.watching.panel import Panel
 from resight.watching.stored import Alert, Embeddings, Entry
-from resight.watching.traffic import FEWEST, DailyTraffic
+from resight.watching.traffic import DailyTraffic, search_size
 from resight.watching.watchlist import Watchlist
 from resight.wire import unpack_kind
 
@@ -107,7 +107,7 @@ class Lookout:
                     break
                 self._traffic.note(database, record.camera, panel.kind, record.last_seen.ToNanoseconds())
                 scores = panel.scores(database, record.camera, bool(grey), np.frombuffer(vector[0], "<f4"))
-                near = np.flatnonzero(scores >= panel.manifest.threshold_among(FEWEST, panel.kind))
+                near = np.flatnonzero(scores >= panel.manifest.threshold_among(search_size(0), panel.kind))
                 alerts += self._alerts(panel, record, [(panel.entries[n], float(scores[n])) for n in near])
             reached = key
         return alerts, reached
@@ -118,7 +118,7 @@ class Lookout:
         traffic = self._traffic.by_camera(panel.kind) if near else {}
         for entry, score in near:
             met = sum(traffic.get(camera, 0) for camera in entry.cameras or traffic)
-            threshold = panel.manifest.threshold_among(max(met, FEWEST), panel.kind)
+            threshold = panel.manifest.threshold_among(search_size(met), panel.kind)
             if (
                 score >= threshold
                 and entry.created <= record.indexed.ToDatetime(UTC) < entry.expires

@@ -1,4 +1,4 @@
-"""How many sightings an entry meets in a day. Its threshold is that of a search among so many."""
+"""How many sightings an entry meets in a day. Its threshold is that of a search among a few times more."""
 
 import math
 import sqlite3
@@ -11,11 +11,15 @@ from resight.vocabulary import Kind
 from resight.watching.stored import Traffic
 from resight.wire import SECOND
 
-FEWEST = REFERENCE_SIZE  # a quiet morning does not show how busy the day will be
-
+# A count looks back, so it trails traffic that is growing, as on a site's first day. These allow for that.
+_FEWEST, _ALLOWANCE = REFERENCE_SIZE, 3
 _SECTION = "watch-traffic"
 _DAY = timedelta(days=1)
 _RECOUNT_SECONDS = 60
+
+
+def search_size(sightings_a_day: int) -> int:
+    return _ALLOWANCE * max(sightings_a_day, _FEWEST)
 
 
 class DailyTraffic:
