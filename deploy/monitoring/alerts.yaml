@@ -35,6 +35,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The detectors cannot keep up; add a replica."
+      - alert: ResightWebhookFailing
+        expr: sum(increase(resight_webhook_failures_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A webhook is not taking its alerts; see `resight webhook list`."
       - alert: ResightMessagesRejected
         expr: increase(resight_rejected_messages_total[15m]) > 0
         labels: {severity: warning}

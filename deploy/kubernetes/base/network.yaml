@@ -56,3 +56,17 @@ spec:
     - to:
         - ipBlock: {cidr: 0.0.0.0/0, except: [169.254.0.0/16]}
       ports: [{port: 554}, {port: 322}, {port: 8554}, {port: 80}, {port: 443}, {port: 8080}]
+---
+# Narrow this to your receivers: whoever may add a webhook chooses where matchers connect.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: webhooks
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/component: matcher}
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - ipBlock: {cidr: 0.0.0.0/0, except: [169.254.0.0/16]}
+      ports: [{port: 443}]
