@@ -5,10 +5,11 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 from resight import samples
-from resight.inference.detection import Detections
+from resight.inference.detection import Detections, Sight
 from resight.pictures import read_picture
 
 SAMPLES = Path(samples.__file__).parent
@@ -68,8 +69,21 @@ def draw(*figures, shape=(240, 320)):
 class BlockDetector:
     """Finds what `draw` drew, and counts the pictures that it was shown."""
 
-    def __init__(self):
-        self.batches = []
+    def __init__(self, *, regions=True, light=None):
+        """`light` turns the right detections into a light detector's."""
+        self.sight = Sight(240 * 320 * regions, has_light=bool(light))
+        self.batches, self.queries, self._light = [], [], light
+
+    @property
+    def pixels(self):
+        return sum(query.picture[..., 0].size for query in self.queries if not query.light)
+
+    def answer(self, queries):
+        self.queries += queries
+        found = self([query.picture for query in queries])
+        return [
+            self._light(each) if query.light else each for query, each in zip(queries, found, strict=True)
+        ]
 
     def __call__(self, pictures):
         self.batches.append(len(pictures))
@@ -78,9 +92,9 @@ class BlockDetector:
     def _detect(self, picture):
         boxes = []
         for channel in (0, 2):
-            rows, columns = np.nonzero(picture[..., channel] - picture[..., 1] > 60)
-            if len(rows) > 200:
-                boxes.append([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+            tinted = (picture[..., channel] - picture[..., 1] > 60).astype(np.uint8)
+            blobs = cv2.connectedComponentsWithStats(tinted)[2][1:]
+            boxes += [[x, y, x + width, y + height] for x, y, width, height, area in blobs if area > 200]
         count = len(boxes)
         return Detections(
             np.array(boxes, float).reshape(-1, 4),

@@ -1,5 +1,7 @@
 """Geometry of boxes held as arrays whose last axis is left, top, right, bottom."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -30,6 +32,16 @@ def intersections(first: Floats, second: Floats) -> Floats:
     return areas(np.concatenate([near, far], -1))
 
 
+def shares_within(boxes: Floats, others: Floats) -> Floats:
+    """For each box, the largest share of it that lies in one of the others."""
+    return np.asarray(intersections(boxes, others).max(1, initial=0) / np.maximum(areas(boxes), 1e-9))
+
+
+def grown(boxes: Floats, margins: Floats | float) -> Floats:
+    """With a margin on every side, in units of the root of the box's area."""
+    return np.asarray(boxes + (margins * np.sqrt(areas(boxes)))[..., None] * [-1, -1, 1, 1])
+
+
 def overlaps(first: Floats, second: Floats) -> Floats:
     """Intersection over union of every pair: N×M."""
     shared = intersections(first, second)
@@ -38,7 +50,7 @@ def overlaps(first: Floats, second: Floats) -> Floats:
 
 def clipped(boxes: Floats, picture_shape: tuple[int, ...]) -> Floats:
     height, width = picture_shape[:2]
-    return np.clip(boxes, 0, [width, height, width, height])
+    return np.minimum(np.maximum(boxes, 0), [width, height, width, height])
 
 
 def cut_off(boxes: Floats, picture_shape: tuple[int, ...]) -> Flags:
@@ -59,6 +71,5 @@ def from_xywh(boxes: ArrayLike) -> Floats:
 
 def cut(picture: Picture, box: Floats) -> Picture:
     """The part of the picture that the box touches. It is empty only if the box lies outside."""
-    inside = clipped(box, picture.shape)
-    (left, top), (right, bottom) = np.floor(inside[:2]).astype(int), np.ceil(inside[2:]).astype(int)
-    return picture[top:bottom, left:right]
+    left, top, right, bottom = (max(0.0, side) for side in box.tolist())
+    return picture[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]

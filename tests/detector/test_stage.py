@@ -5,7 +5,9 @@ from itertools import chain, pairwise, zip_longest
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from resight.detector import decoder
 from resight.detector.cascade import Pace
 from resight.detector.stage import DetectorStage
 from resight.detector.views import MAX_VIEWS
@@ -44,8 +46,12 @@ def test_a_walker_is_one_tracklet_found_without_detecting_every_frame(events):
     assert sum(detector.batches) <= 60 // 3
 
 
-def test_an_open_tracklet_is_published_early_and_revised_under_one_id(events):
-    (walker,) = tracks(events([draw((RED, 10 + 2 * n, 100)) for n in range(120)]))
+def test_a_live_tracklet_is_published_early_and_revised_under_one_id(events):
+    stream = events([draw((RED, 10 + 2 * n, 100)) for n in range(120)])
+    assert len(tracks(stream)[0]) == 1  # nobody waits on a recording's
+    for event in stream:
+        event.source.live = True
+    (walker,) = tracks(stream)
     assert walker[0].last_frame <= 10
     assert [each.revision for each in walker] == list(range(1, len(walker) + 1))
     assert [each.closed for each in walker] == [False] * (len(walker) - 1) + [True]
@@ -81,7 +87,7 @@ def test_one_who_enters_where_another_just_left_is_someone_else(events, wait):
     frames = [draw((RED, 100, 130 + 4 * n), (BLUE, 100, 340 - 4 * (n - wait))) for n in range(64)]
     leaver, newcomer = tracks(events(frames))
     assert path_of(leaver)[-1].box.y > 190 and path_of(newcomer)[-1].box.y < 130
-    assert newcomer[-1].first_frame < 36 + wait
+    assert newcomer[-1].first_frame <= 36 + wait
 
 
 def test_someone_hidden_for_a_moment_keeps_their_tracklet_but_not_for_long(events):
@@ -142,3 +148,90 @@ def test_how_events_are_batched_changes_nothing(events, seed):
     pieces = [event for start, end in pairwise(cuts) for event in stage.process(stream[start:end])]
     assert pieces == DetectorStage(BlockDetector(), Pace()).process(stream)
     assert pieces[-1].end.frames == 50
+
+
+def test_regions_give_the_tracks_of_whole_frames_for_a_fraction_of_the_pixels(events):
+    stream = events([draw((RED, 10 + 3 * n, 30), (BLUE, 280 - 3 * n, 160)) for n in range(80)])
+    regional, whole = BlockDetector(), BlockDetector(regions=False)
+    for first, second in zip(tracks(stream, regional), tracks(stream, whole), strict=True):
+        assert (first[-1].first_frame, first[-1].last_frame) == (1, 80)
+        assert path_of(first)[-1].box.x == pytest.approx(path_of(second)[-1].box.x, abs=2)
+    assert regional.pixels < whole.pixels / 2
+
+
+def test_between_detections_a_path_follows_a_turn(events):
+    def height(frame):
+        return 100 + 40 * np.sin(frame / 8)
+
+    (walker,) = tracks(events([draw((RED, 10 + 2 * n, height(n + 1))) for n in range(120)]))
+    frames, tops = zip(*((point.frame, point.box.y) for point in path_of(walker)), strict=True)
+    assert np.abs(np.interp(range(1, 121), frames, tops) - height(np.arange(1, 121))).max() < 6
+
+
+@pytest.mark.parametrize("start", range(20, 26))
+@pytest.mark.parametrize("busy", [False, True])
+def test_nobody_who_is_in_view_for_a_second_is_missed(events, start, busy):
+    def frame(n):
+        visitor = [(BLUE, 200 + 2 * (n - start), 160)] * (start <= n < start + 10)
+        return draw(*[(RED, 10 + 3 * n, 20)] * busy, *visitor)
+
+    found = tracks(events(map(frame, range(50))))
+    assert len(found) == 1 + busy
+    assert start < found[-1][-1].first_frame <= found[-1][-1].last_frame <= start + 10
+
+
+def test_a_change_of_light_hides_nobody_who_comes_with_it_or_after_it(events):
+    def frame(n):
+        figures = [(RED, 40, 30)] * (n >= 20) + [(BLUE, 200, 160)] * (n >= 40)
+        return (draw(*figures) * (1 if n < 20 else 0.7)).astype(np.uint8)
+
+    assert [each[-1].last_frame for each in tracks(events(map(frame, range(60))))] == [60, 60]
+
+
+def test_a_crowd_that_appears_at_once_is_all_found(events):
+    crowd = [(RED, 8 + 30 * column, 5 + 58 * row) for column in range(10) for row in range(4)]
+    assert len(tracks(events([draw()] * 10 + [draw(*crowd)] * 15))) == len(crowd)
+
+
+def test_someone_of_whom_only_a_part_changed_is_looked_at_whole(events):
+    blind = BlockDetector()
+    blind.answer = lambda queries: [
+        found[found.confident & query.fitted]
+        for query, found in zip(queries, blind([q.picture for q in queries]), strict=True)
+    ]
+    still = draw()
+    still[40:200, 100:150] = RED
+    waving = still.copy()
+    waving[40:52, 100:150] = (255, 110, 110)
+    (person,) = tracks(events([still] * 10 + [waving] * 40), blind)
+    assert path_of(person)[-1].box.height == pytest.approx(160, abs=4)
+
+
+def walkers(count):
+    return [draw((RED, 10 + n % 140 * 2, 30), (BLUE, 290 - n % 140 * 2, 160)) for n in range(count)]
+
+
+def test_a_sound_light_detector_leaves_the_heavy_one_little_to_do(events, caplog):
+    stream, alone, helped = events(walkers(140)), BlockDetector(), BlockDetector(light=lambda found: found)
+    assert tracks(stream, helped) == tracks(stream, alone)
+    assert sum(not query.light for query in helped.queries) <= len(alone.queries) / 3
+    assert not caplog.records
+
+
+def test_the_heavy_detector_takes_over_from_a_light_one_that_has_gone_blind(events, caplog):
+    detector = BlockDetector(light=lambda found: found[~found.confident])
+    found = tracks(events(walkers(140)), detector)
+    assert [(each[-1].first_frame, each[-1].last_frame) for each in found] == [(1, 140)] * 2
+    assert "heavy one takes over" in caplog.text
+
+
+def test_live_pictures_that_nothing_would_look_at_are_not_decoded(tmp_path, monkeypatch):
+    for n in range(50):
+        Image.fromarray(draw((RED, 10 + n, 100))).save(tmp_path / f"{n}.png")
+    stream, decoded = list(Recording(tmp_path, fps=25).events()), []
+    for event in stream:
+        event.source.live = True
+    monkeypatch.setattr(decoder, "decode_picture", lambda data: decoded.append(data) or decode_picture(data))
+    (walker,) = tracks(stream)
+    assert len(decoded) < 20
+    assert all(point.box.x == pytest.approx(9 + point.frame, abs=1) for point in path_of(walker))

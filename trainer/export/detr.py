@@ -38,7 +38,9 @@ class KindDetector(nn.Module):
         self.classes = {kind: names for kind, names in known.items() if names}
         rows = [[label in names for names in self.classes.values()] for label in [*labels, "no object"]]
         self.register_buffer("membership", torch.tensor(rows, dtype=torch.float32))
-        self.register_buffer("frequencies", 2 * math.pi * 1e4 ** -torch.arange(0, 1, 4 / model.config.d_model))
+        self.register_buffer(
+            "frequencies", 2 * math.pi * 1e4 ** -torch.arange(0, 1, 4 / model.config.d_model)
+        )
 
         with torch.no_grad():
             blank = self._features(torch.full((1, *_CANVAS, 3), _GREY))
@@ -58,7 +60,8 @@ class KindDetector(nn.Module):
         places = torch.cat([(corner + cells + 1) / canvas, self.filler_places])
         within = self.filler_places * canvas - corner
         covered = ((within > 0.25) & (within < extent + 0.25)).float().amin(1)
-        mask = torch.cat([torch.zeros_like(cells[:, 0]), _IGNORED * covered])
+        weights = math.log(_FILLER_EVERY) + _IGNORED * covered  # each stands for those left out, too
+        mask = torch.cat([torch.zeros_like(cells[:, 0]), weights])
         tokens = torch.cat([features.flatten(2).mT, self.filler.expand(pictures.shape[0], -1, -1)], 1)
 
         found = self._transform(tokens, self._encoded(places), mask[None, None, None])

@@ -130,9 +130,9 @@ def _detector(
     from resight.cluster.detector import run_detector
     from resight.embedded.answers import answer_detect
 
-    model = options.models.detector(find_bundle(options.detector or DEFAULT_DETECTOR, "detector"))
-    backend.detect = lambda request: answer_detect(model, request)
-    return lambda: run_detector(site, presence.name, model.detect)
+    detectors = options.models.detectors(find_bundle(options.detector or DEFAULT_DETECTOR, "detector"))
+    backend.detect = lambda request: answer_detect(detectors.heavy, request)
+    return lambda: run_detector(site, presence.name, detectors)
 
 
 def _embedder(

@@ -3,44 +3,62 @@
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
+from resight.boxes import Flags, Floats, grown, shares_within
+from resight.detector.attention import NEAR, in_doubt, is_at_edge, regions_for
+from resight.detector.audit import Audit
 from resight.detector.draft import Draft
 from resight.detector.frame import Frame
-from resight.detector.gate import has_changed
-from resight.detector.track import Track
+from resight.detector.gate import Gate
+from resight.detector.looking import Findings, Look
+from resight.detector.mosaic import Mosaic
+from resight.detector.track import Track, boxes_of
 from resight.detector.tracker import Tracker
-from resight.inference.detection import Detections
-from resight.pictures import Picture
+from resight.inference.detection import Detections, Query, Sight, frame_scale
 from resight.v1.topics_pb2 import Source, Tracklet
 from resight.wire import SECOND
 
 # Yields each picture that needs the detector and is sent its detections, so that callers can batch them.
-Steps = Generator[Picture, Detections]
+Steps = Generator[Query, Detections]
 
 _HASTE = 2  # in a hurry, every interval is this many times as long
 _GAP_SECONDS = 10
+_PANNING = 0.1  # share of the frame that changes, from which the camera itself may be moving
+_STANDING = 3  # one who stays in place is left alone this many times as long
+_ROUNDING = 1e-3  # containers round their timestamps to a millisecond
+_LEAD_MARGIN = 0.6
 
 
 @dataclass(frozen=True)
 class Pace:
     """In seconds of footage, so that a file's result never depends on the machine's load."""
 
-    look_seconds: float = 0.075  # frames closer together are not even converted
-    detect_seconds: float = 0.4  # while something moves
-    audit_seconds: float = 5.0  # while nothing does
+    look_seconds: float = 0.14  # frames closer together are not even converted
+    idle_seconds: float = 0.3  # the same while no track moves
+    confirm_seconds: float = 0.25  # from a first detection to the second
+    edge_seconds: float = 0.35  # while someone comes or goes, who may be replaced by another
+    detect_seconds: float = 0.55  # for something new, or a track in doubt
+    follow_seconds: float = 1.6  # for a track that flow is sure of
+    audit_seconds: float = 60.0  # for the whole frame, whatever has changed
 
 
 class Cascade:
-    def __init__(self, source: Source, pace: Pace) -> None:
+    def __init__(self, source: Source, pace: Pace, sight: Sight) -> None:
         self._source = source
         self._pace = pace
+        self._sight = sight
+        self._audit = Audit(source.camera) if sight.has_light else None
         self._tracker = Tracker()
         self._drafts: dict[Track, Draft] = {}
         self._ready: list[Tracklet] = []
+        self._leads: Floats = np.zeros((0, 4))
+        self._gate: Gate | None = None
         self._latest: Frame | None = None
         self._looked: Frame | None = None
-        self._detected: Frame | None = None
+        self._detected_ns = self._audited_ns = 0
+        self._panning = False
         self._haste = 1
-        self._moved = False  # since the last detection
 
     def take_tracklets(self) -> list[Tracklet]:
         ready, self._ready = self._ready, []
@@ -52,67 +70,124 @@ class Cascade:
             if self._latest:
                 self._latest.recall(frame)
 
+    def wants(self, time_ns: int) -> bool:
+        """Whether it would look at a frame of this time."""
+        return not self._looked or self._has_passed(self._blink_seconds(), self._looked.time_ns, time_ns)
+
     def watch(self, frames: Iterable[Frame], *, hurry: bool = False) -> Steps:
         self._haste = _HASTE if hurry else 1
         for frame in frames:
             if self._latest and self._is_break(self._latest, frame):
                 yield from self.finish()
             self._latest = frame
-            if not self._looked or _elapsed(self._looked, frame) >= self._haste * self._pace.look_seconds:
+            if self.wants(frame.time_ns):
                 yield from self._look(frame, last=False)
 
     def finish(self) -> Steps:
         """Follows everyone to the very last frame, and closes their tracklets."""
-        if self._latest and self._latest is not self._detected and self._drafts:
+        if self._latest:
             yield from self._look(self._latest, last=True)
         for draft in self._drafts.values():
             self._ready += draft.revisions(closing=True)
         self._tracker, self._drafts = Tracker(), {}
-        self._latest = self._looked = self._detected = None
+        self._latest = self._looked = self._gate = None
+        self._leads = self._leads[:0]
 
     def _is_break(self, earlier: Frame, frame: Frame) -> bool:
         """Boxes of one frame size mean nothing in another, nor do they after a gap in live video."""
-        return frame.shape != earlier.shape or (self._source.live and _elapsed(earlier, frame) > _GAP_SECONDS)
+        gap = _elapsed(earlier.time_ns, frame.time_ns) > _GAP_SECONDS
+        return frame.shape != earlier.shape or (self._source.live and gap)
+
+    def _has_passed(self, seconds: float, since_ns: int, now_ns: int) -> bool:
+        return _elapsed(since_ns, now_ns) >= self._haste * seconds
 
     def _look(self, frame: Frame, *, last: bool) -> Steps:
-        due = True
-        if self._looked and self._detected:
-            self._moved = self._moved or has_changed(self._detected, frame)
-            if frame is not self._looked:
-                self._follow(self._looked, frame)
-            unsure = self._moved or any(1 in (track.hits, track.misses) for track in self._drafts)
-            wait = self._pace.detect_seconds if unsure else self._pace.audit_seconds
-            due = (last and self._moved) or _elapsed(self._detected, frame) >= self._haste * wait
+        thorough = not self._gate or self._has_passed(
+            self._pace.audit_seconds, self._audited_ns, frame.time_ns
+        )
+        gate = self._gate = self._gate or Gate(frame)
+        if self._looked and frame is not self._looked:
+            self._follow(gate, self._looked, frame)
         self._looked = frame
-        if due:
-            self._observe(frame, (yield frame.picture))
-        if due or not self._moved:
-            for track in self._tracker.retire(frame):
-                self._ready += self._drafts.pop(track).revisions(closing=True)
-            for draft in self._drafts.values():
-                self._ready += draft.revisions(closing=False)
+        look = None
+        if thorough:
+            look, self._audited_ns = Look(frame, None, self._leads), frame.time_ns
+        elif last or self._has_passed(self._rest_seconds(frame), self._detected_ns, frame.time_ns):
+            look = self._plan(gate, frame, last=last)
+        if look:
+            self._observe(gate, frame, (yield from look.take(self._audit, thorough=thorough)))
+        for track in self._tracker.retire(frame):
+            self._ready += self._drafts.pop(track).revisions(closing=True)
+        for draft in self._drafts.values():
+            self._ready += draft.revisions(closing=False)
 
-    def _follow(self, earlier: Frame, frame: Frame) -> None:
-        seconds = _elapsed(earlier, frame)
-        if self._moved:
-            self._tracker.carry(earlier, frame, seconds)
-            return
+    def _blink_seconds(self) -> float:
+        """Between two looks."""
+        if not any(track.moving or track.velocity.any() or track.hits == 1 for track in self._drafts):
+            return self._pace.idle_seconds
+        fast = self._panning or any(track.is_fast for track in self._drafts)
+        return self._pace.look_seconds / (2 if fast else 1)
+
+    def _rest_seconds(self, frame: Frame) -> float:
+        """Between two detections."""
+        present = [track for track in self._drafts if not track.misses]
+        if any(track.hits == 1 for track in present):
+            return self._pace.confirm_seconds
+        crossing = any(is_at_edge(track, frame.shape) and track.is_under_way for track in present)
+        return self._pace.edge_seconds if crossing else self._pace.detect_seconds
+
+    def _follow(self, gate: Gate, earlier: Frame, frame: Frame) -> None:
+        tracks = self._tracker.tracks
+        stirred, share = gate.stirred(frame, boxes_of(tracks))
+        for track, moving in zip(tracks, stirred.tolist(), strict=True):
+            track.moving |= moving
+        self._panning = share >= _PANNING
+        self._tracker.carry(earlier, frame, _elapsed(earlier.time_ns, frame.time_ns), panning=self._panning)
         for track, draft in self._drafts.items():
-            track.rest(seconds)
-            if not track.misses:
+            if track.moving or track.misses:
+                draft.carry(frame, None if track.slipped else track.box)
+            else:
                 draft.stay(frame)
 
-    def _observe(self, frame: Frame, found: Detections) -> None:
-        self._detected, self._moved = frame, False
-        known = len(self._drafts)
-        for seen in self._tracker.update(frame, found):
+    def _plan(self, gate: Gate, frame: Frame, *, last: bool) -> Look | None:
+        """None if nothing needs the detector."""
+        tracks = self._tracker.tracks
+        present = boxes_of([track for track in tracks if not track.misses])
+        novelties = np.vstack([gate.novelties(frame, grown(present, NEAR)), self._leads])
+        due = self._due(frame, last=last)
+        if not due.any() and not len(novelties):
+            return None
+        mosaic = None
+        if self._sight.frame_pixels:
+            scale = frame_scale(self._sight.frame_pixels, frame.shape)
+            regions, scales = regions_for(tracks, due, novelties, scale=scale, frame_shape=frame.shape)
+            mosaic = Mosaic.of(regions, scales, frame.shape) if len(regions) else None
+        return Look(frame, mosaic, np.vstack([novelties, boxes_of(tracks)[due]]))
+
+    def _due(self, frame: Frame, *, last: bool) -> Flags:
+        tracks, patience = self._tracker.tracks, self._haste * self._pace.follow_seconds
+        if last:
+            return np.array([track.moving and not track.misses for track in tracks], bool)
+        stale = [
+            track.moving
+            and not track.misses
+            and track.unseen_seconds + _ROUNDING >= patience * (1 if track.is_under_way else _STANDING)
+            for track in tracks
+        ]
+        return np.asarray(in_doubt(tracks, frame.shape) | np.array(stale, bool))
+
+    def _observe(self, gate: Gate, frame: Frame, findings: Findings) -> None:
+        self._detected_ns = frame.time_ns
+        for seen in self._tracker.update(frame, findings):
             if seen.track not in self._drafts:
-                self._drafts[seen.track] = Draft(
-                    self._source, frame, len(self._drafts) - known, seen.track.kind
-                )
+                place = sum(draft.first_frame == frame.number for draft in self._drafts.values())
+                self._drafts[seen.track] = Draft(self._source, frame, place, seen.track.kind)
             self._drafts[seen.track].see(frame, seen)
+        present = [track for track in self._drafts if not track.misses]
+        gate.settle(frame, findings.regions, grown(boxes_of(present), NEAR))
+        followed = grown(boxes_of([track for track in present if not track.slipped]), NEAR)
+        self._leads = grown(findings.leads[shares_within(findings.leads, followed) < 0.5], _LEAD_MARGIN)
 
 
-def _elapsed(earlier: Frame, later: Frame) -> float:
-    """In seconds, and a little generous, since containers round their timestamps to a millisecond."""
-    return abs(later.time_ns - earlier.time_ns) / SECOND + 1e-3
+def _elapsed(since_ns: int, now_ns: int) -> float:
+    return abs(now_ns - since_ns) / SECOND + _ROUNDING

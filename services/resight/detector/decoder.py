@@ -1,7 +1,7 @@
 """One source's chunks as upright frames with square pixels."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import av
@@ -16,6 +16,7 @@ from resight.pictures import MAX_FRAME_PIXELS, Picture, decode_picture, is_pixel
 from resight.v1.topics_pb2 import Codec, FrameChunk, Packet
 from resight.wire import PICTURE_CODEC
 
+_INDEPENDENT = {PICTURE_CODEC, "mjpeg"}  # no frame of these refers to another
 _CONVERTIBLE_COLOURS = {0, 1, 2, 3, 4, 5, 6, 7, 9}  # the AVColorSpace values that swscale accepts
 
 
@@ -50,13 +51,16 @@ class Decoder:
         """The last frame's number, or 0 if none could be decoded."""
         return self._number if self._decoded_any else 0
 
-    def decode(self, chunk: FrameChunk) -> Iterator[Frame]:
+    def decode(self, chunk: FrameChunk, wanted: Callable[[int], bool] = lambda _: True) -> Iterator[Frame]:
+        """Where the codec allows, frames whose times are not `wanted` are only counted."""
         if chunk.HasField("codec") and chunk.codec != self._codec:
             yield from self.flush()
             self._codec = chunk.codec
             self._context = None if chunk.codec.name == PICTURE_CODEC else _open(chunk.codec)
         for packet in chunk.packets:
-            if self._context:
+            if self._codec and self._codec.name in _INDEPENDENT and not wanted(packet.capture_time_ns):
+                self._number += 1
+            elif self._context:
                 yield from self._video(packet)
             elif self._codec and self._codec.name == PICTURE_CODEC:
                 yield from self._picture(packet)
@@ -141,7 +145,7 @@ def _open(codec: Codec) -> VideoCodecContext | None:
             context.pix_fmt = codec.pixel_format
         if codec.tag:
             context.codec_tag = codec.tag
-        context.thread_count = 1  # the models need the cores, and each thread would delay a frame
+        context.thread_count = 1  # more would each delay a frame, and lose frames at a damaged end
         context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}  # the size may change mid-stream
         context.open()
     except ValueError, OverflowError, av.FFmpegError:

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from resight.boxes import Floats
+from resight.boxes import Floats, clipped
 from resight.detector.frame import Frame
 from resight.detector.tracker import Observation
 from resight.detector.views import BestViews
@@ -11,6 +11,7 @@ from resight.v1.types_pb2 import PathPoint
 from resight.wire import SECOND, pack_box, pack_kind
 
 _SOONEST_REVISION_NS, _LATEST_REVISION_NS = 2 * SECOND, 30 * SECOND
+_TRAIL_EVERY = 2
 _CLEAR_GLIMPSE = 0.97  # a lone detection with this score, and overlapping nobody, is believed
 
 
@@ -19,9 +20,11 @@ class Draft:
         """`place` is its rank among the tracklets that start in this frame."""
         self._views = BestViews()
         self._path: list[PathPoint] = []
+        self._trail: list[tuple[int, Floats]] = []  # where flow has carried it since it was last seen
         self._box: Floats
         self._believed = False
-        self._due_ns = frame.time_ns
+        self._live = source.live
+        self._due_ns = frame.time_ns + (0 if source.live else _LATEST_REVISION_NS)
         first = (
             frame.time_ns if source.live else frame.number
         )  # live frames are counted anew after each break
@@ -34,27 +37,51 @@ class Draft:
             frame_width=frame.shape[1],
         )
 
+    @property
+    def first_frame(self) -> int:
+        return self._head.first_frame
+
     def see(self, frame: Frame, seen: Observation) -> None:
+        self._join_trail(frame, seen.box)
         self._box = seen.box
         self._believed = seen.track.hits > 1 or (seen.score >= _CLEAR_GLIMPSE and not seen.hidden)
         self._views.offer(frame, seen)
         self.stay(frame)
 
+    def carry(self, frame: Frame, box: Floats | None) -> None:
+        """Optical flow puts it here, or has lost it."""
+        if box is None:
+            self._trail.clear()
+        else:
+            self._trail.append((frame.number, box))
+
+    def _join_trail(self, frame: Frame, box: Floats) -> None:
+        """The trail ends at this frame. Its error there is shared out along it."""
+        trail, self._trail = self._trail, []
+        if trail and trail[-1][0] == frame.number:
+            start, error = self._head.last_frame, box - trail[-1][1]
+            for number, carried in trail[_TRAIL_EVERY - 1 : -1 : _TRAIL_EVERY]:
+                mended = carried + error * (number - start) / (frame.number - start)
+                self._path.append(PathPoint(frame=number, box=pack_box(clipped(mended, frame.shape))))
+
     def stay(self, frame: Frame) -> None:
         """It is where it was last seen."""
         point = PathPoint(frame=frame.number, box=pack_box(self._box))
+        if self._path and self._path[-1].frame == point.frame:
+            self._path.pop()
         if len(self._path) >= 2 and self._path[-2].box == self._path[-1].box == point.box:
             self._path.pop()
         self._path.append(point)
         self._head.last_frame, self._head.last_seen_ns = frame.number, frame.time_ns
 
     def revisions(self, *, closing: bool) -> list[Tracklet]:
-        """The next revision, if one is due. They come early, and then ever more rarely."""
+        """The next revision, if one is due. Live ones come early, and then ever more rarely."""
         head = self._head
         if not self._believed or not (closing or head.last_seen_ns >= self._due_ns):
             return []
         age_ns = head.last_seen_ns - head.first_seen_ns
-        self._due_ns = head.last_seen_ns + min(max(3 * age_ns, _SOONEST_REVISION_NS), _LATEST_REVISION_NS)
+        wait_ns = max(3 * age_ns, _SOONEST_REVISION_NS) if self._live else _LATEST_REVISION_NS
+        self._due_ns = head.last_seen_ns + min(wait_ns, _LATEST_REVISION_NS)
         head.revision += 1
         tracklet = Tracklet(
             closed=closing, path=self._path, views=self._views.views, scene_jpeg=self._views.scene_jpeg

@@ -29,11 +29,13 @@ class Motion:
     shifts: Floats  # N×2: how far each box moved, the camera's part included; NaN where unknown
 
 
-def measure_motion(earlier: Frame, later: Frame, boxes: Floats) -> Motion:
+def measure_motion(earlier: Frame, later: Frame, boxes: Floats, *, panning: bool) -> Motion:
+    if not panning and not len(boxes):
+        return Motion(1.0, np.zeros(2), np.zeros((0, 2)))
     extent = np.array(later.shape[::-1])
     scenery = _IN_FRAME * extent
     covered = ((scenery[:, None] >= boxes[:, :2]) & (scenery[:, None] <= boxes[:, 2:])).all(2).any(1)
-    scenery = scenery[~covered]
+    scenery = scenery[~covered & panning]
     bodies = (boxes[:, None, :2] + _IN_BOX * sizes(boxes)[:, None]).reshape(-1, 2)
     scale = later.grey.shape[1] / later.shape[1]
     moves, sound = _follow(earlier, later, np.concatenate([scenery, bodies]) * scale)
@@ -41,12 +43,15 @@ def measure_motion(earlier: Frame, later: Frame, boxes: Floats) -> Motion:
 
     count = len(scenery)
     zoom, pan = _camera_motion(scenery[sound[:count]], moves[:count][sound[:count]], pixel=1 / scale)
-    shifts = np.full((len(boxes), 2), np.nan)
-    for row in range(len(boxes)):
-        own = slice(count + row * len(_IN_BOX), count + (row + 1) * len(_IN_BOX))
-        if sound[own].sum() >= _MIN_POINTS:
-            shifts[row] = np.median(moves[own][sound[own]], 0)
-    return Motion(zoom, pan, shifts)
+    return Motion(zoom, pan, _medians(moves[count:], sound[count:]))
+
+
+def _medians(moves: Floats, sound: NDArray[np.bool_]) -> Floats:
+    """Of each box's sound points."""
+    ordered = np.sort(np.where(sound[:, None], moves, np.nan).reshape(-1, len(_IN_BOX), 2), 1)  # NaN last
+    rows, counts = np.arange(len(ordered)), sound.reshape(-1, len(_IN_BOX)).sum(1)
+    medians = (ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2
+    return np.where(counts[:, None] >= _MIN_POINTS, medians, np.nan)
 
 
 def _follow(earlier: Frame, later: Frame, points: Floats) -> tuple[Floats, NDArray[np.bool_]]:
@@ -57,6 +62,8 @@ def _follow(earlier: Frame, later: Frame, points: Floats) -> tuple[Floats, NDArr
         return np.asarray(end, np.float32), found.ravel() == 1
 
     points = points.astype(np.float32)
+    if not len(points):
+        return points, np.zeros(0, bool)
     ahead, found_ahead = flow(earlier, later, points)
     back, found_back = flow(later, earlier, ahead)
     return ahead - points, found_ahead & found_back & (np.linalg.norm(back - points, axis=1) < _ERROR_PIXELS)

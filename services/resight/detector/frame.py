@@ -60,4 +60,9 @@ class Frame:
 
     @cached_property
     def scene_jpeg(self) -> bytes:
-        return encode_jpeg(self.picture, longest_side=_SCENE_SIDE, quality=75)
+        picture = self.picture
+        while max(picture.shape) > _SCENE_SIDE:  # by halves at most, so that the quick method is good enough
+            scale = max(0.5, _SCENE_SIDE / max(picture.shape))
+            size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
+            picture = np.asarray(cv2.resize(picture, size), np.uint8)
+        return encode_jpeg(picture, longest_side=_SCENE_SIDE, quality=75)

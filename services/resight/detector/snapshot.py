@@ -13,14 +13,17 @@ from resight.detector.stage import OpenSource
 _ALLOWED = {
     "numpy": {"dtype", "ndarray"},
     "numpy._core.multiarray": {"_reconstruct", "scalar"},
+    "resight.detector.audit": {"Audit"},
     "resight.detector.cascade": {"Cascade", "Pace"},
     "resight.detector.decoder": {"Decoder"},
     "resight.detector.draft": {"Draft"},
     "resight.detector.frame": {"Frame"},
+    "resight.detector.gate": {"Gate"},
     "resight.detector.stage": {"OpenSource"},
     "resight.detector.track": {"Track"},
     "resight.detector.tracker": {"Tracker"},
     "resight.detector.views": {"BestViews", "_Candidate", "_Kept"},
+    "resight.inference.detection": {"Sight"},
     "resight.v1.topics_pb2": {"Source", "Tracklet", "View"},
     "resight.v1.types_pb2": {"PathPoint"},
 }

@@ -2,19 +2,27 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Protocol
 
 from resight.detector.cascade import Cascade, Pace, Steps
 from resight.detector.decoder import Decoder
-from resight.inference.detection import Detections
-from resight.pictures import Picture
+from resight.detector.frame import Frame
+from resight.detector.read_ahead import read_ahead
+from resight.inference.detection import Detections, Query, Sight
 from resight.v1.topics_pb2 import FrameEvent, Source, SourceEnd, TrackletEvent
 from resight.wire import FORMAT_VERSION
 
 log = logging.getLogger(__name__)
 
-Detect = Callable[[Sequence[Picture]], list[Detections]]
+
+class Detect(Protocol):
+    sight: Sight
+
+    def answer(self, queries: Sequence[Query]) -> list[Detections]: ...
 
 
 @dataclass
@@ -27,6 +35,14 @@ class OpenSource:
     events: int = 0
     sightings: int = 0
     failure: str = ""
+
+    def frames_of(self, run: list[FrameEvent]) -> Generator[Frame]:
+        if run[0].HasField("end"):
+            yield from self.decoder.flush()
+        elif self.source.live:
+            yield from self.decoder.decode(run[0].chunk, self.cascade.wants)
+        else:  # decoded whole, since its damage is reported
+            yield from read_ahead(frame for event in run for frame in self.decoder.decode(event.chunk))
 
     def replay(self, event: FrameEvent) -> None:
         """Takes an event from before the checkpoint, only to be able to decode the next."""
@@ -51,9 +67,9 @@ class DetectorStage:
             by_source[event.source.id].append(event)
         results: list[TrackletEvent] = []
         running = [self._steps(own, results) for own in by_source.values()]
-        waiting = {steps: picture for steps in running if (picture := next(steps, None)) is not None}
+        waiting = {steps: query for steps in running if (query := next(steps, None)) is not None}
         while waiting:
-            for steps, found in zip(list(waiting), self._detect(list(waiting.values())), strict=True):
+            for steps, found in zip(list(waiting), self._detect.answer(list(waiting.values())), strict=True):
                 try:
                     waiting[steps] = steps.send(found)
                 except StopIteration:
@@ -61,27 +77,31 @@ class DetectorStage:
         return results
 
     def _steps(self, events: list[FrameEvent], results: list[TrackletEvent]) -> Steps:
-        for event in events:
-            source = event.source
+        for run in _runs(events):
+            source = run[0].source
             if own := self.open.get(source.id):
                 if source.epoch > own.source.epoch:
-                    yield from self._take(own, FrameEvent(end=SourceEnd(abandoned=True)), results)
-                elif source.epoch < own.source.epoch or 0 < event.number <= own.events:
-                    continue  # from a sender that has been replaced, or a repeat
+                    yield from self._take(own, [FrameEvent(end=SourceEnd(abandoned=True))], results)
+                elif source.epoch < own.source.epoch:
+                    continue  # from a sender that has been replaced
+                elif not (run := [each for each in run if not 0 < each.number <= own.events]):
+                    continue  # repeats
             if source.id not in self.open:
-                self.open[source.id] = OpenSource(source, Decoder(), Cascade(source, self._pace))
-            yield from self._take(self.open[source.id], event, results)
+                cascade = Cascade(source, self._pace, self._detect.sight)
+                self.open[source.id] = OpenSource(source, Decoder(), cascade)
+            yield from self._take(self.open[source.id], run, results)
 
-    def _take(self, own: OpenSource, event: FrameEvent, results: list[TrackletEvent]) -> Steps:
+    def _take(self, own: OpenSource, run: list[FrameEvent], results: list[TrackletEvent]) -> Steps:
+        event = run[0]
         source, ending = own.source, event.HasField("end")
         if event.number and not source.live:
             if event.number != own.events + 1 and not own.failure:
                 own.failure = f"Part of {source.name} was lost on its way to the detector; send it again."
-            own.events = event.number
+            own.events = run[-1].number
         try:
             if not own.failure:
-                frames = own.decoder.flush() if ending else own.decoder.decode(event.chunk)
-                yield from own.cascade.watch(frames, hurry=event.hurry and source.live)
+                with closing(own.frames_of(run)) as frames:
+                    yield from own.cascade.watch(frames, hurry=event.hurry and source.live)
                 if ending:
                     yield from own.cascade.finish()
         except Exception as error:  # the model runs outside this generator, so the fault is this source's
@@ -101,3 +121,15 @@ class DetectorStage:
                 failure=own.failure,
             )
             results.append(TrackletEvent(format_version=FORMAT_VERSION, source=source, end=end))
+
+
+def _runs(events: list[FrameEvent]) -> list[list[FrameEvent]]:
+    """A recording's consecutive chunks together, and every other event alone."""
+    runs = [events[:1]]
+    for earlier, event in pairwise(events):
+        chunks = not (event.source.live or event.HasField("end") or earlier.HasField("end"))
+        if chunks and event.source == earlier.source and event.number == earlier.number + 1:
+            runs[-1].append(event)
+        else:
+            runs.append([event])
+    return runs

@@ -1,5 +1,8 @@
 """What is believed of one person or vehicle: where it is, how it moves and how it looks."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from resight.boxes import Flags, Floats, areas, centres, sizes
@@ -8,9 +11,13 @@ from resight.boxes import Flags, Floats, areas, centres, sizes
 DETECTION_NOISE = 0.1
 _FIRST_SPEED = 1.5  # a second
 _ACCELERATION = 0.7  # change of speed in a second
+_FLOW_NOISE = 1.0  # of a speed by optical flow, whose errors repeat from frame to frame
+_WALKING, _RUNNING = 0.5, 2.5
+_STUCK = 0.3  # share of its speed, below which flow has caught on something in front of it
 _FIRST_STEADINESS = 0.9
 _SIZE_RATE = 0.5
 _LOOKS_RATE = 0.25
+_CORNERS = np.array([[-0.5], [0.5]])
 
 
 class Track:
@@ -25,27 +32,47 @@ class Track:
         self.looks = looks
         self.size = sizes(box).astype(float)
         self.centre = centres(box).astype(float)
-        self.carried = self.centre.copy()
+        self.carried = self._seen_at = self.centre.copy()
         self.velocity = np.zeros(2)
         self.covariance = np.diag([DETECTION_NOISE**2, _FIRST_SPEED**2])  # the same for both axes
         self.steadiness = _FIRST_STEADINESS  # how like the earlier boxes the last one was in height, up to 1
         self.hits = 1
         self.misses = 0  # detections in a row without it
         self.unseen_seconds = 0.0
+        self.confident = True  # its last detection was
+        self.moving = False  # its pixels have changed since then
+        self.slipped = False  # optical flow has lost it since then
 
     @property
     def extent(self) -> float:
-        return float(np.sqrt(self.size.prod()))
+        return math.sqrt(self.size[0] * self.size[1])
 
     @property
     def box(self) -> Floats:
-        return np.concatenate([self.carried - self.size / 2, self.carried + self.size / 2])
+        return np.ravel(self.carried + self.size * _CORNERS)
+
+    @property
+    def is_under_way(self) -> bool:
+        """A parked car's pixels change too, when someone walks past it."""
+        return self.moving and bool(
+            np.linalg.norm(self.carried - self._seen_at) > DETECTION_NOISE * self.extent
+        )
+
+    @property
+    def is_fast(self) -> bool:
+        """Or may be, since its speed is not yet known."""
+        return self.hits == 1 or math.hypot(*self.velocity) > _RUNNING * self.extent
 
     def advance(self, seconds: float, *, zoom: float, pan: Floats, shift: Floats | None) -> None:
+        if shift is not None:
+            own_shift, speed = shift - (zoom - 1) * self.carried - pan, np.linalg.norm(self.velocity)
+            if speed > _WALKING * self.extent and np.linalg.norm(own_shift) < _STUCK * speed * seconds:
+                shift = None
         self.size *= zoom
         self.velocity *= zoom
         self.centre = zoom * self.centre + pan + seconds * self.velocity
         if shift is None:
+            self.slipped = True
             self.carried = zoom * self.carried + pan + seconds * self.velocity
         else:
             self.carried = self.carried + shift
@@ -53,6 +80,15 @@ class Track:
         noise = np.array([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]])
         self.covariance = step @ self.covariance @ step.T + _ACCELERATION**2 * noise
         self.unseen_seconds += seconds
+        if shift is not None:
+            self._measure(1, own_shift / seconds - self.velocity, _FLOW_NOISE)
+
+    def _measure(self, order: int, surprise: Floats, noise: float) -> None:
+        """Updates the filter with a position (order 0) or a velocity (1)."""
+        gain = self.covariance[order] / (self.covariance[order, order] + noise**2)
+        self.centre = self.centre + gain[0] * surprise
+        self.velocity = self.velocity + gain[1] * surprise
+        self.covariance = self.covariance - np.outer(gain, self.covariance[order])
 
     def reveal(self, boxes: Floats, cut: Flags) -> tuple[Floats, Flags]:
         """How far the centre moves just because more or less is in view, and the axes on which that can be.
@@ -70,12 +106,8 @@ class Track:
         heights = sizes(box)[1], self.size[1]
         self.steadiness = float(min(heights) / max(heights))
         self.centre, self.cut = self.centre + drift, cut
-        gain = self.covariance[0] / (self.covariance[0, 0] + (DETECTION_NOISE * (1 + hidden)) ** 2)
-        surprise = centres(box) - self.centre
-        self.centre = self.centre + gain[0] * surprise
-        self.velocity = self.velocity + gain[1] * surprise
-        self.covariance = self.covariance - np.outer(gain, self.covariance[0])
-        self.carried = self.centre.copy()
+        self._measure(0, centres(box) - self.centre, DETECTION_NOISE * (1 + hidden))
+        self.carried = self._seen_at = self.centre.copy()
         self.size += np.where(open_axes, 1, _SIZE_RATE) * (sizes(box) - self.size)
         self.hits += 1
         self.looks = self.looks + max(_LOOKS_RATE, 1 / self.hits, newly_seen) * (1 - hidden) ** 2 * (
@@ -83,10 +115,12 @@ class Track:
         )
         self.looks /= np.linalg.norm(self.looks)
         self.misses, self.unseen_seconds = 0, 0.0
+        self.moving = self.slipped = False
 
-    def rest(self, seconds: float) -> None:
-        """Nothing in the scene moved, so whoever was seen is still there."""
-        if self.misses:
-            self.unseen_seconds += seconds
-        else:
-            self.velocity = np.zeros(2)
+    def rest(self) -> None:
+        """Nothing in its box has changed, so it is still there."""
+        self.velocity = np.zeros(2)
+
+
+def boxes_of(tracks: Sequence[Track]) -> Floats:
+    return np.array([track.box for track in tracks]).reshape(-1, 4)

@@ -1,20 +1,23 @@
 """Decides which detection continues which track."""
 
 from dataclasses import dataclass
+from itertools import compress
 
+import lap
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from resight.boxes import Flags, Floats, areas, centres, clipped, cut_off, intersections, sizes
+from resight.boxes import Flags, Floats, areas, centres, clipped, cut_off, intersections, shares_within, sizes
 from resight.detector.appearance import describe
 from resight.detector.flow import measure_motion
 from resight.detector.frame import Frame
-from resight.detector.track import DETECTION_NOISE, Track
+from resight.detector.looking import Findings
+from resight.detector.track import DETECTION_NOISE, Track, boxes_of
 from resight.inference.detection import Detections
 
 _PATIENCE_SECONDS = 3.0  # for someone hidden; one seen only once, or last seen leaving, gets far less
 _SHORT_PATIENCE_SECONDS = 0.5
 _LEAVING = 0.5  # share of the box that is still in the frame
+_WATCHED = 0.9  # share of a box that the detector must have been shown, for it to count as missed
 
 # A pair's cost is its negative log-likelihood, roughly.
 _MAX_COST = 9.0
@@ -40,28 +43,35 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
 
-    def carry(self, earlier: Frame, later: Frame, seconds: float) -> None:
-        """Moves every track on without a detector."""
-        if not self.tracks:
-            return
-        boxes = np.array([track.box for track in self.tracks])
-        motion = measure_motion(earlier, later, boxes)
-        for track, shift in zip(self.tracks, motion.shifts, strict=True):
-            known = not track.misses and np.isfinite(shift).all()
-            track.advance(seconds, zoom=motion.zoom, pan=motion.pan, shift=shift if known else None)
+    def carry(self, earlier: Frame, later: Frame, seconds: float, *, panning: bool) -> None:
+        """Moves every track on without a detector. The camera's own motion is measured if it is `panning`."""
+        followed = [track for track in self.tracks if track.moving and not track.misses]
+        motion = measure_motion(earlier, later, boxes_of(followed), panning=panning and bool(self.tracks))
+        shifts = {track: s for track, s in zip(followed, motion.shifts, strict=True) if np.isfinite(s).all()}
+        for track in self.tracks:
+            if track.moving or track.misses:
+                track.advance(seconds, zoom=motion.zoom, pan=motion.pan, shift=shifts.get(track))
+            else:
+                track.rest()
 
-    def update(self, frame: Frame, found: Detections) -> list[Observation]:
+    def update(self, frame: Frame, findings: Findings) -> list[Observation]:
         """The tracks that were seen in this frame, old ones first."""
+        found = findings.found
         looks, cut = describe(frame.picture, found.boxes), cut_off(found.boxes, frame.shape)
         shared = intersections(found.boxes, found.boxes) / areas(found.boxes)[:, None]
         np.fill_diagonal(shared, 0)
         hidden = shared[:, found.confident].max(1, initial=0)
 
-        for track in self.tracks:
-            track.misses += 1
+        boxes = clipped(boxes_of(self.tracks), frame.shape)
+        watched = (shares_within(boxes, findings.regions) >= _WATCHED) | (areas(boxes) == 0)
+        outgrown = shares_within(boxes, findings.leads) >= _PART_OF_ANOTHER
+        for track, is_outgrown in compress(zip(self.tracks, outgrown.tolist(), strict=True), watched):
+            track.slipped |= is_outgrown
+            track.misses += not is_outgrown or track.misses > 0
         owners = self._match(found, looks, cut, hidden)
         for column, track in owners.items():
             track.correct(found.boxes[column], looks[column], cut[column], hidden=hidden[column])
+            track.confident = bool(found.confident[column])
         for column in map(int, np.flatnonzero(found.confident)):
             same_kind = [other for other in owners if found.kinds[other] == found.kinds[column]]
             if column not in owners and shared[column, same_kind].max(initial=0) < _PART_OF_ANOTHER:
@@ -80,9 +90,9 @@ class Tracker:
         def is_gone(track: Track) -> bool:
             leaving = areas(clipped(track.box, frame.shape)) < _LEAVING * areas(track.box)
             patience = _SHORT_PATIENCE_SECONDS if leaving or track.hits == 1 else _PATIENCE_SECONDS
-            return track.misses > 0 and track.unseen_seconds > patience
+            return (leaving or track.misses > 1) and track.unseen_seconds > patience
 
-        gone = [track for track in self.tracks if is_gone(track)]
+        gone = [track for track in self.tracks if track.misses and is_gone(track)]
         self.tracks = [track for track in self.tracks if track not in gone]
         return gone
 
@@ -90,8 +100,9 @@ class Tracker:
         if not self.tracks or not len(found):
             return {}
         costs = np.array([_costs(track, found, looks, cut, hidden) for track in self.tracks])
-        rows, columns = linear_sum_assignment(np.minimum(costs, _MAX_COST))
-        return {int(c): self.tracks[r] for r, c in zip(rows, columns, strict=True) if costs[r, c] < _MAX_COST}
+        _, columns, _ = lap.lapjv(np.minimum(costs, _MAX_COST), extend_cost=True)
+        pairs = [(row, column) for row, column in enumerate(columns.tolist()) if column >= 0]
+        return {column: self.tracks[row] for row, column in pairs if costs[row, column] < _MAX_COST}
 
 
 def _costs(track: Track, found: Detections, looks: Floats, cut: Flags, hidden: Floats) -> Floats:

@@ -33,27 +33,26 @@ class _Candidate:
 class _Kept:
     candidate: _Candidate
     view: View
-    scene_jpeg: bytes
 
 
 class BestViews:
     def __init__(self) -> None:
         self._kept: list[_Kept] = []  # best first
+        self.scene_jpeg = b""  # around the best view
 
     @property
     def views(self) -> list[View]:
         return [kept.view for kept in self._kept]
 
-    @property
-    def scene_jpeg(self) -> bytes:
-        return self._kept[0].scene_jpeg
-
     def offer(self, frame: Frame, seen: Observation) -> None:
         crop = cut(frame.picture, seen.box)
         new = _Candidate(_quality(crop, seen, frame.shape), seen.looks, frame.time_ns)
         others = self._kept
+        is_best = not others or new.quality > others[0].candidate.quality
         if len(others) == MAX_VIEWS:
             choices = [list(rest) for rest in combinations(others, MAX_VIEWS - 1)]
+            if not is_best:  # only the best view's scene is kept, so that view must stay
+                choices.pop()
             others = max(choices, key=lambda rest: _worth(rest, new))
             if _worth(others, new) < _WORTH_REPLACING * _worth(self._kept):
                 return
@@ -66,8 +65,10 @@ class BestViews:
                 crop_jpeg=encode_jpeg(crop, longest_side=_CROP_SIDE),
             )
             usable = [kept for kept in others if kept.candidate.quality >= _USABLE * best]
-            ranked = [*usable, _Kept(new, view, frame.scene_jpeg)]
+            ranked = [*usable, _Kept(new, view)]
             self._kept = sorted(ranked, key=lambda kept: -kept.candidate.quality)
+            if is_best:
+                self.scene_jpeg = frame.scene_jpeg
 
 
 def _quality(crop: Picture, seen: Observation, frame_shape: tuple[int, int]) -> float:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from resight.embedded.answers import answer_detect, answer_embed, requested_embedder
 from resight.embedded.embedders import FollowingEmbedderStage, GalleryEmbedders
+from resight.embedded.keeper import Keeper
 from resight.embedded.questions import Questions
 from resight.embedded.reach import Reach
 from resight.errors import ResightError
@@ -17,6 +18,8 @@ from resight.inference.catalog import find_bundle
 from resight.inference.detection import DetectionModel
 from resight.inference.models import Models
 from resight.matcher.gallery import Gallery
+from resight.privacy.disk import shortage
+from resight.privacy.masks import Masks
 from resight.registry.cameras import Cameras
 from resight.registry.state_file import StateFile
 from resight.registry.store import GalleryStore
@@ -72,6 +75,11 @@ class EmbeddedBackend(Cameras):
         self.remove_watch, self.read_alerts = watchlist.remove_watch, watchlist.read_alerts
         self.add_webhook, self.list_webhooks = webhooks.add_webhook, webhooks.list_webhooks
         self.remove_webhook = webhooks.remove_webhook
+        masks, keeper = Masks(self._store), Keeper(folder, watchlist, self.names)
+        self.get_masks, self.set_masks = masks.get_masks, masks.set_masks
+        self.get_retention, self.set_retention = keeper.get_retention, keeper.set_retention
+        self.erase, self._tidy = keeper.erase, keeper.tidy
+        self._tidy()
 
     def warm_up(self) -> None:
         self._detection_model()
@@ -87,6 +95,7 @@ class EmbeddedBackend(Cameras):
     def list_sightings(
         self, request: matcher_pb2.ListSightingsRequest
     ) -> Iterator[matcher_pb2.ListSightingsResponse]:
+        self._tidy()
         self._gallery.check(request.filter, live=self.names())
         for record in self._gallery.sightings(request.filter, with_paths=request.with_paths):
             yield matcher_pb2.ListSightingsResponse(sighting=record)
@@ -104,6 +113,7 @@ class EmbeddedBackend(Cameras):
 
     def upload(self, events: Iterator[FrameEvent]) -> UploadResponse:
         response = self._started_indexer().upload(events)
+        self._tidy(at_once=True)  # it may have met someone erased
         self._look()  # so that its alerts are there when it is searchable
         return response
 
@@ -118,7 +128,7 @@ class EmbeddedBackend(Cameras):
         """Reads the gallery's live cameras until the block ends."""
         from resight.embedded.live import following
 
-        return following(self._store, lambda event: self._started_indexer().put_live(event))
+        return following(self._store, lambda event: self._started_indexer().put_live(event), lambda: shortage(self._folder))
 
     def close(self) -> None:
         if self._indexer:
@@ -127,6 +137,7 @@ class EmbeddedBackend(Cameras):
             self._background.close()
 
     def _ask[T](self, question: Callable[[Reach], T]) -> tuple[T, list[str]]:
+        self._tidy()
         reach = partial(
             Reach,
             scan=self._scan,
@@ -137,6 +148,7 @@ class EmbeddedBackend(Cameras):
         return self._embedders.use(lambda bundles: question(reach(bundles))), []
 
     def _look(self) -> None:
+        self._tidy()
         self._lookout.tend()
         self._lookout.look(self._folder)
 
@@ -174,7 +186,7 @@ class EmbeddedBackend(Cameras):
         self.warm_up()  # before the gallery is tied to an embedder that may not run
         self._embedders.settle()
         return [
-            DetectorStage(self._detection_model().detect, Pace()),
+            DetectorStage(self._models.detectors(self._detector_bundle()), Pace()),
             FollowingEmbedderStage(self._embedders, self._models),
             MatcherStage(self._folder, self._embedders.embed),
         ]
@@ -183,4 +195,4 @@ class EmbeddedBackend(Cameras):
         return find_bundle(self._detector or DEFAULT_DETECTOR, "detector")
 
     def _detection_model(self) -> DetectionModel:
-        return self._models.detector(self._detector_bundle())
+        return self._models.detectors(self._detector_bundle()).heavy

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -35,14 +36,42 @@ class Detections:
     def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.integer]) -> Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.kinds[rows], self.confident[rows])
 
+    def distinct(self) -> Detections:
+        """Best first, and without the duplicates of better ones."""
+        kinds = np.unique(self.kinds, return_inverse=True)[1].tolist()
+        kept = cv2.dnn.NMSBoxesBatched(
+            to_xywh(self.boxes).tolist(), self.scores.tolist(), kinds, 0, _SAME_OBJECT
+        )
+        return self[np.array(kept, int)]
+
+
+class Query(NamedTuple):
+    picture: Picture
+    fitted: bool = False  # it has a size that the detector takes, and is seen as it is
+    light: bool = False  # for the light detector
+
+
+class Sight(NamedTuple):
+    """What may be asked of some detectors."""
+
+    frame_pixels: int = 0  # at which they see a whole frame; 0 unless they take regions too
+    has_light: bool = False
+
+
+def frame_scale(pixels: int, picture_shape: tuple[int, ...]) -> float:
+    """How much a picture is enlarged to fill the detector's budget of pixels."""
+    share = pixels / (picture_shape[0] * picture_shape[1])
+    return min(float(np.sqrt(share)), _MAX_ENLARGEMENT)
+
 
 def input_size(preprocessing: Preprocessing, picture_shape: tuple[int, ...]) -> tuple[int, int]:
     """The height and width at which a detector sees a picture."""
     if not preprocessing.keep_aspect:
         return preprocessing.height, preprocessing.width
-    sides = np.array(picture_shape[:2])
-    scale = min(np.sqrt(preprocessing.height * preprocessing.width / sides.prod()), _MAX_ENLARGEMENT)
-    height, width = np.clip(np.round(sides * scale / STRIDE) * STRIDE, MIN_SIDE, MAX_SIDE)
+    sides = np.array(picture_shape[:2]) * frame_scale(
+        preprocessing.height * preprocessing.width, picture_shape
+    )
+    height, width = np.clip(np.round(sides / STRIDE) * STRIDE, MIN_SIDE, MAX_SIDE)
     return int(height), int(width)
 
 
@@ -53,11 +82,12 @@ class DetectionModel:
         self._kinds = np.array(list(engine.bundle.manifest.thresholds))
         self._thresholds = np.array(list(engine.bundle.manifest.thresholds.values()))
 
-    def detect(self, pictures: Sequence[Picture]) -> list[Detections]:
+    def detect(self, pictures: Sequence[Picture], *, fitted: bool = False) -> list[Detections]:
         """Each picture's detections, best first. Pictures that the model sees at one size share a batch."""
         batches = defaultdict(list)
         for place, picture in enumerate(pictures):
-            batches[input_size(self._preprocessing, picture.shape)].append(place)
+            size = picture.shape[:2] if fitted else input_size(self._preprocessing, picture.shape)
+            batches[size].append(place)
         found = {}
         for (height, width), places in batches.items():
             batch, windows = fit([pictures[p] for p in places], height, width, self._preprocessing)
@@ -78,8 +108,24 @@ class DetectionModel:
         columns, best = scores.argmax(1), scores.max(1)
         thresholds = self._thresholds[columns]
         usable = (best >= _WEAK * thresholds) & (sizes(boxes) >= 2).all(1)
-        found = Detections(boxes, best, self._kinds[columns], best >= thresholds)[usable]
-        kept = cv2.dnn.NMSBoxesBatched(
-            to_xywh(found.boxes).tolist(), found.scores.tolist(), columns[usable].tolist(), 0, _SAME_OBJECT
-        )
-        return found[np.array(kept, int)]
+        return Detections(boxes, best, self._kinds[columns], best >= thresholds)[usable].distinct()
+
+
+class Detectors:
+    """A heavy detector, and perhaps a light one that was distilled from it."""
+
+    def __init__(self, heavy: DetectionModel, light: DetectionModel | None = None) -> None:
+        self.heavy, self._light = heavy, light
+        manifests = [model.engine.bundle.manifest for model in (heavy, light) if model]
+        size, regional = manifests[0].preprocessing, all(manifest.takes_regions for manifest in manifests)
+        self.sight = Sight(size.height * size.width if regional else 0, has_light=light is not None)
+
+    def answer(self, queries: Sequence[Query]) -> list[Detections]:
+        found: dict[int, Detections] = {}
+        for fitted, light in {query[1:] for query in queries}:
+            places = [place for place, query in enumerate(queries) if query[1:] == (fitted, light)]
+            model = (light and self._light) or self.heavy
+            found |= zip(
+                places, model.detect([queries[p].picture for p in places], fitted=fitted), strict=True
+            )
+        return [found[place] for place in range(len(queries))]

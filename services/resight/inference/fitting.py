@@ -9,7 +9,7 @@ from resight.boxes import Floats
 from resight.inference.bundle import Preprocessing
 from resight.pictures import Picture, resize
 
-_GREY = 114  # what YOLOX and Ultralytics pad with
+GREY = 114  # what YOLOX and Ultralytics pad with
 
 
 def fit(
@@ -19,7 +19,7 @@ def fit(
     if not preprocessing.letterbox:
         batch = np.stack([resize(picture, height=height, width=width) for picture in pictures])
         return batch, np.tile([0.0, 0.0, 1.0, 1.0], (len(pictures), 1))
-    batch = np.full((len(pictures), height, width, 3), _GREY, np.uint8)
+    batch = np.full((len(pictures), height, width, 3), GREY, np.uint8)
     windows = []
     for canvas, picture in zip(batch, pictures, strict=True):
         scale = min(height / picture.shape[0], width / picture.shape[1])

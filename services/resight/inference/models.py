@@ -4,7 +4,8 @@ import threading
 from collections import defaultdict
 
 from resight.inference.bundle import Bundle
-from resight.inference.detection import DetectionModel
+from resight.inference.catalog import find_bundle
+from resight.inference.detection import DetectionModel, Detectors
 from resight.inference.embedding import EmbeddingModel
 from resight.inference.engine import Engine, open_engine
 from resight.inference.runtime import runtime_for
@@ -20,6 +21,11 @@ class Models:
 
     def detector(self, bundle: Bundle) -> DetectionModel:
         return DetectionModel(self._engine(bundle))
+
+    def detectors(self, bundle: Bundle) -> Detectors:
+        if teacher := bundle.manifest.teacher:
+            return Detectors(self.detector(find_bundle(teacher, "detector")), self.detector(bundle))
+        return Detectors(self.detector(bundle))
 
     def embedder(self, bundle: Bundle) -> EmbeddingModel:
         return EmbeddingModel(self._engine(bundle))

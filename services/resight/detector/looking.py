@@ -1,0 +1,49 @@
+"""One look by the detector: at regions of a frame if it can, and audited if it is a light one."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from resight.boxes import Floats, shares_within
+from resight.detector.audit import Audit
+from resight.detector.frame import Frame
+from resight.detector.mosaic import Mosaic
+from resight.inference.detection import Detections, Query
+
+_ACCOUNTED = 0.3  # share of a box that must lie in another, to be taken for the same thing
+
+
+class Findings(NamedTuple):
+    found: Detections  # in the frame's pixels
+    regions: Floats  # where the detector looked
+    leads: Floats  # around what it saw only a part of
+
+
+@dataclass(frozen=True)
+class Look:
+    frame: Frame
+    mosaic: Mosaic | None  # else the whole frame
+    expected: Floats  # where something should be found
+
+    def take(self, audit: Audit | None, *, thorough: bool) -> Generator[Query, Detections, Findings]:
+        picture = self.mosaic.draw(self.frame.picture) if self.mosaic else self.frame.picture
+        query = Query(picture, fitted=bool(self.mosaic))
+        if not audit:
+            return self._findings((yield query))
+        light = self._findings((yield query._replace(light=True)))
+        doubt = bool((shares_within(self.expected, light.found.boxes) < _ACCOUNTED).any())
+        if not thorough and not audit.is_due(self.frame.time_ns, doubt=doubt):
+            return light
+        heavy = self._findings((yield query))
+        audit.compare(light.found, heavy.found, self.frame.time_ns)
+        return heavy
+
+    def _findings(self, found: Detections) -> Findings:
+        if not self.mosaic:
+            return Findings(found, np.array([[0, 0, *self.frame.shape[::-1]]], float), np.zeros((0, 4)))
+        found, severed = self.mosaic.locate(found, self.frame.shape)
+        return Findings(
+            found[~severed].distinct(), self.mosaic.regions, found.boxes[severed & found.confident]
+        )
