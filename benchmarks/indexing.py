@@ -1,93 +1,117 @@
-"""`resight index` on PETS, beside the same engines run on every frame and every box; and its memory."""
+"""`resight index` beside the peer stack, each as a whole command with its engines already cached."""
 
 import argparse
+import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import NamedTuple
 
-import av
+import numpy as np
+from matplotlib.figure import Figure
 
 import resight
-from benchmarks.footage import Footage, people_tracks, pets, score_tracks
-from benchmarks.process import run_resight
-from resight.boxes import cut
-from resight.detector.cascade import Pace
-from resight.detector.stage import DetectorStage
-from resight.embedded.indexer import Indexer
-from resight.embedder.stage import EmbedderStage
-from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
-from resight.inference.models import Models
-from resight.ingest.recording import Recording
-from resight.matcher.stage import MatcherStage
-from resight.vocabulary import DEFAULT_DETECTOR
+from benchmarks import peer
+from benchmarks.footage import Footage, people_tracks, pets, read_mot, score_tracks, tud
+from benchmarks.made_footage import quiet_room, second_half
+from benchmarks.process import run_command, run_resight
+from resight import samples
+from resight.boxes import Floats, from_xywh, overlaps
+
+_VISIT_SLACK = 5  # frames
 
 
-def every_frame(footage: Footage, folder: Path) -> float:
-    """Fills a gallery from detections of every frame. Returns the time of decoding and models alone."""
-    models = Models()
-    detector = models.detector(find_bundle(DEFAULT_DETECTOR, "detector"))
-    embedder = models.embedder(find_bundle(SHIPPED_EMBEDDER, "embedder"))
-    detections, start = [], time.perf_counter()
-    for frame in footage.frames():
-        (found,) = detector.detect([frame])
-        if found.confident.any():
-            embedder.embed(cut(frame, box) for box in found.boxes[found.confident])
-        detections.append(found)
-    seconds = time.perf_counter() - start
+class Result(NamedTuple):
+    seconds: float
+    accuracy: str
 
-    replay = iter(detections)
-    tracking = DetectorStage(lambda pictures: [next(replay) for _ in pictures], Pace(0, 0, 0))
-    indexer = Indexer(
-        folder, lambda: [tracking, EmbedderStage(lambda _: embedder), MatcherStage(folder)], detector=""
+
+def accuracy(footage: Footage, tracks: Floats) -> str:
+    """IDF1; or where each person has only one label, how many of them were tracked around that time."""
+    if len(np.unique(footage.labels[:, 1])) < len(footage.labels):
+        return f"{score_tracks(footage.labels, tracks)['IDF1']:.1f}"
+    found = sum(
+        bool((overlaps(from_xywh(row[None, 2:]), from_xywh(near[:, 2:])) >= 0.3).any())
+        for row in footage.labels
+        for near in [tracks[np.abs(tracks[:, 0] - row[0]) <= _VISIT_SLACK]]
     )
-    indexer.upload(Recording(footage.path).events())
-    indexer.close()
-    return seconds
+    return f"{found} of {len(footage.labels)}"
 
 
-def repeat(video: Path, times: int, out: Path) -> Path:
-    """The same packets over and over, as one video."""
-    with av.open(str(out), "w") as target:
-        offset = 0
-        for _ in range(times):
-            with av.open(str(video)) as source:
-                original = source.streams.video[0]
-                stream = target.streams[0] if offset else target.add_stream_from_template(original)
-                stream.time_base = original.time_base
-                for packet in filter(lambda packet: packet.size, source.demux(original)):
-                    packet.stream, packet.pts, packet.dts = stream, offset, offset
-                    target.mux(packet)
-                    offset += 1
-    return out
+def run_peer(footage: Footage, weights: Path, *options: str) -> Result:
+    with tempfile.NamedTemporaryFile("r") as out:
+        command = sys.executable, "-m", "benchmarks.peer", footage.path, "--weights", weights
+        seconds = run_command(*command, "--out", out.name, *options).seconds
+        return Result(seconds, accuracy(footage, read_mot(out.read())))
+
+
+def run_own(footage: Footage, *options: object) -> Result:
+    with tempfile.TemporaryDirectory() as data:
+        seconds = run_resight("index", footage.path, "--data", data, *options).seconds
+        with resight.open(data) as gallery:
+            return Result(seconds, accuracy(footage, people_tracks(gallery)))
+
+
+def chart(ratios: dict[str, float], path: Path) -> None:
+    figure = Figure((7, 0.9 + 0.33 * len(ratios)), layout="constrained")
+    axes = figure.subplots()
+    axes.bar_label(axes.barh([*ratios], [*ratios.values()], color="#2f6fde"), fmt="%.1f×", padding=3)
+    axes.axvline(1, color="#666", linestyle="--")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlabel("Frames a second; YOLOX-nano + ByteTrack + OSNet = 1")
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--no-memory", action="store_true", help="skip the long video and the first run")
-    options, footage = parser.parse_args(), pets()
+    parser.add_argument("weights", type=Path, help=f"the folder of {peer.DETECTOR} and {peer.EMBEDDER}")
+    parser.add_argument("--light", type=Path, help="a detector distilled from PETS's first 39.7 seconds")
+    parser.add_argument("--chart", type=Path, help="a picture of the ratios")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        # A child's peak memory counts from its parent's, so commands run before this process loads models.
-        run_resight("index", footage.path, "--data", scratch / "warm")
-        cost = run_resight("index", footage.path, "--data", scratch / "cascade")
-        if not options.no_memory:
-            long = run_resight(
-                "index", repeat(footage.path, 10, scratch / "long.avi"), "--data", scratch / "long"
+        for file, layout in (peer.DETECTOR, "yolox"), (peer.EMBEDDER, "torchreid"):
+            run_resight(
+                "model", "import", options.weights / file, "--layout", layout, "--out", scratch / layout
             )
-            first = run_resight(
-                "index", footage.path, "--data", scratch / "first", RESIGHT_CACHE=f"{scratch}/cache"
-            )
-            print("| Run | Seconds | Peak memory, MB |\n|---|--:|--:|")
-            for title, each in {"PETS": cost, "PETS ten times over": long, "PETS, first run": first}.items():
-                print(f"| {title} | {each.seconds:.1f} | {each.peak_megabytes:,.0f} |")
-        times = {"every": every_frame(footage, scratch / "every"), "cascade": cost.seconds}
-        print("\n| Indexing PETS | Seconds | Frames a second | Ratio | IDF1 |\n|---|--:|--:|--:|--:|")
-        for key, title in ("every", "Every frame and every box"), ("cascade", "`resight index`"):
-            with resight.open(scratch / key) as gallery:
-                rate = gallery.recordings()[0].frames / times[key]
-                idf1 = score_tracks(footage.labels, people_tracks(gallery))["IDF1"]
-            ratio = times["every"] / times[key]
-            print(f"| {title} | {times[key]:.1f} | {rate:.1f} | {ratio:.2f} | {idf1:.1f} |")
+        models = {
+            "default": [],
+            "the peer's": ["--detector", scratch / "yolox", "--embedder", scratch / "torchreid"],
+            "distilled": ["--detector", options.light],
+        }
+        if not options.light:
+            del models["distilled"]
+        for title, chosen in models.items():
+            run_resight(
+                "index", Path(samples.__file__).parent, "--data", scratch / title, *chosen
+            )  # compiles
+        work = [
+            (pets(), ["default", "the peer's"]),
+            (second_half(scratch), [*models]),
+            (second_half(scratch, full_hd=True), ["default"]),
+            (tud(), ["default", "the peer's"]),
+            (quiet_room(scratch), ["default"]),
+        ]
+
+        usual, sleeping = run_peer(pets(), options.weights), run_peer(pets(), options.weights, "--no-spin")
+        print(f"The peer takes {usual.seconds:.1f} s on PETS, and {sleeping.seconds:.1f} s with --no-spin.\n")
+        faster = ["--no-spin"] * (sleeping < usual)
+        print(
+            "| Footage | Models | Seconds | The peer's | Ratio | IDF1 | The peer's |\n|---|---|" + "--:|" * 5
+        )
+        ratios = {}
+        for footage, titles in work:
+            theirs = run_peer(footage, options.weights, *faster) if ratios else min(usual, sleeping)
+            for title in titles:
+                ours = run_own(footage, *models[title])
+                ratio = ratios[f"{footage.name}: {title} models"] = theirs.seconds / ours.seconds
+                times = f"{ours.seconds:.1f} | {theirs.seconds:.1f} | {ratio:.1f}"
+                print(
+                    f"| {footage.name} | {title} | {times} | {ours.accuracy} | {theirs.accuracy} |",
+                    flush=True,
+                )
+        if options.chart:
+            chart(ratios, options.chart)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs the `resight` command as a user would, and measures it."""
+"""Runs a command as a user would, and measures it."""
 
 import os
 import subprocess
@@ -16,8 +16,11 @@ class Cost(NamedTuple):
 
 
 def run_resight(*arguments: object, **variables: str) -> Cost:
-    start = time.perf_counter()
-    command = [RESIGHT, *map(str, arguments)]
+    return run_command(RESIGHT, *arguments, **variables)
+
+
+def run_command(*words: object, **variables: str) -> Cost:
+    start, command = time.perf_counter(), [*map(str, words)]
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=os.environ | variables
     ) as child:
@@ -25,5 +28,5 @@ def run_resight(*arguments: object, **variables: str) -> Cost:
         complaints = child.stderr.read()
         _, status, usage = os.wait4(child.pid, 0)
     if status:
-        raise RuntimeError(f"resight {arguments[0]} failed: {complaints}")
+        raise RuntimeError(f"{' '.join(command)} failed: {complaints}")
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 1000)
