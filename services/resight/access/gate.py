@@ -77,11 +77,25 @@ class Gate:
         request = CreateTokenRequest(role="admin", name="first start", reason="The server's first start.")
         return self.backend_for(Caller.local()).create_token(request).secret
 
-    def call(self, caller: Caller, operation: str, request: Any) -> Any:
-        """The backend's method of that name, under its rule. A request or a response may be a stream."""
+    def link_code(self, secret: str) -> str:
+        return self._tokens.issue_link(self._tokens.verify(secret))
+
+    def redeem_link(self, code: str, *, origin: str) -> str:
+        """A new secret in the same role, so that the link holds nothing that works twice."""
+        token = self._tokens.spend_link(code)
+        request = CreateTokenRequest(
+            role=token.role, name="first sign-in", reason="The sign-in link was used."
+        )
+        return self.backend_for(Caller(token.name, token.role, token.id, origin)).create_token(request).secret
+
+    def check(self, caller: Caller, operation: str) -> None:
         if not caller.may(operation):
             self._record(caller, operation, {}, allowed=False)
             raise AccessError(_refusal(caller, operation))
+
+    def call(self, caller: Caller, operation: str, request: Any) -> Any:
+        """The backend's method of that name, under its rule. A request or a response may be a stream."""
+        self.check(caller, operation)
         method = next(
             getattr(each, operation)
             for each in (self._tokens, self._trail, self._backend)

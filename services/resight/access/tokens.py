@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import re
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal, Self
 
 import msgspec
@@ -16,7 +16,8 @@ from resight.names import check_name
 from resight.v1 import access_pb2
 from resight.vocabulary import TOKEN_ROLES
 
-TOKENS = "tokens"
+TOKENS, _LINKS = "tokens", "links"
+LINK_HOURS = 24
 
 _SECRET = re.compile(r"resight_([0-9a-f]{12})_[0-9a-f]{64}")
 
@@ -75,6 +76,19 @@ class Tokens:
         if self._store.get("starts", "first") or not self._store.swap("starts", "first", None, b"done"):
             return False
         return all(token.role != "admin" for token in self._of_users())
+
+    def issue_link(self, token: StoredToken) -> str:
+        """A code that `spend_link` takes once, until the token is revoked or `LINK_HOURS` old."""
+        code = secrets.token_urlsafe(32)
+        self._store.swap(_LINKS, _hash(code), None, token.id.encode())
+        return code
+
+    def spend_link(self, code: str) -> StoredToken:
+        id = self._store.get(_LINKS, _hash(code))
+        token = self.find(id.decode()) if id and self._store.swap(_LINKS, _hash(code), id, None) else None
+        if token is None or datetime.now(UTC) - token.created > timedelta(hours=LINK_HOURS):
+            raise TokenError("This link has been used, or has expired; sign in with a token.")
+        return token
 
     def create_token(self, request: access_pb2.CreateTokenRequest) -> access_pb2.CreateTokenResponse:
         if request.role not in TOKEN_ROLES:

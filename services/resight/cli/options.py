@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from resight.console import CONSOLE_PORT
 from resight.vocabulary import Kind, Precision
 
 Data = Annotated[
@@ -59,6 +60,23 @@ Metrics = Annotated[
     str | None,
     typer.Option(
         envvar="RESIGHT_METRICS", metavar="HOST:PORT", help="Serve metrics, /health and /ready here."
+    ),
+]
+ConsoleAddress = Annotated[
+    str | None,
+    typer.Option(
+        "--console",
+        envvar="RESIGHT_CONSOLE",
+        metavar="HOST:PORT|off",
+        help=f"Serve the console here. By default, on gRPC's host and port {CONSOLE_PORT}, or a free one.",
+    ),
+]
+ConsoleHosts = Annotated[
+    str,
+    typer.Option(
+        envvar="RESIGHT_CONSOLE_HOSTS",
+        metavar="NAME,...",
+        help="The DNS names that browsers reach the console by.",
     ),
 ]
 JsonList = Annotated[bool, typer.Option("--json", help="Print one JSON list.")]

@@ -11,6 +11,8 @@ from resight.cli.connecting import gallery_folder
 from resight.cli.options import (
     AllowPlaintext,
     Camera,
+    ConsoleAddress,
+    ConsoleHosts,
     Data,
     Detector,
     Device,
@@ -35,6 +37,8 @@ def serve(
     listen: Annotated[
         str, typer.Option(envvar="RESIGHT_LISTEN", metavar="HOST:PORT", help="Port 0 takes any free one.")
     ] = DEFAULT_ADDRESS,
+    console_address: ConsoleAddress = None,
+    console_hosts: ConsoleHosts = "",
     metrics: Metrics = None,
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
@@ -48,10 +52,11 @@ def serve(
     device: Device = "cpu",
     precision: PrecisionChoice = None,
 ) -> None:
-    """Answer gRPC calls on a gallery and read its live cameras, until interrupted."""
+    """Serve a gallery through gRPC and the console, and read its live cameras, until interrupted."""
     from resight.access.first_start import show_first_token
     from resight.access.gate import Caller, Gate
     from resight.cli.progress import index_visibly
+    from resight.console.server import Console
     from resight.embedded.backend import EmbeddedBackend
     from resight.interface import Resight
     from resight.metrics import serve_metrics
@@ -63,6 +68,7 @@ def serve(
         tls_cert=tls_cert, tls_key=tls_key, allow_plaintext=allow_plaintext
     )
     transport.check_listening(listen)  # before the wait for models
+    console = Console.chosen(console_address, console_hosts, beside=listen, transport=transport)
     ready = threading.Event()
     serve_metrics(metrics, ready.is_set)
     folder = gallery_folder(data)
@@ -72,8 +78,13 @@ def serve(
     gate = Gate.over(backend, folder)
     with suppress(KeyboardInterrupt), closing(backend):
         backend.warm_up()  # so that a healthy server is a ready one
-        with serving(gate, listen, transport) as address, backend.following_cameras(), backend.watching():
-            show_first_token(gate)
+        with (
+            serving(gate, listen, transport) as address,
+            console.serving(gate) as url,
+            backend.following_cameras(),
+            backend.watching(),
+        ):
+            show_first_token(gate, url)
             ready.set()
             log.info("Serving %s on %s.", folder, address)
             if sources:

@@ -24,8 +24,12 @@ from resight.errors import InputError, OutageError, ResightError
 from resight.inference.catalog import find_bundle
 from resight.inference.models import Models
 from resight.names import host_and_port
+from resight.privacy.disk import shortage
+from resight.privacy.masks import Masks
+from resight.privacy.retention import Retention
 from resight.registry.cameras import Cameras
 from resight.registry.members import RENEW_SECONDS, Presence
+from resight.repeating import repeating
 from resight.routes.travel import TravelTimes
 from resight.rpc.methods import METHODS, SERVICES, SHARD_SERVICE
 from resight.rpc.server import serving
@@ -35,12 +39,14 @@ from resight.watching.webhooks import Webhooks
 
 log = logging.getLogger(__name__)
 
+_TEND_SECONDS = 3
 _QUESTIONS = "get_sighting", "find_route", "learn_travel_times", "add_watch"
 _ANSWERED_BY: dict[str, Role] = {
     "upload": "ingest",
     "detect": "detector",
     "embed": "embedder",
-    **dict.fromkeys(("search", "list_sightings", "list_recordings", "reembed", *_QUESTIONS), "matcher"),
+    **dict.fromkeys(("search", "list_sightings", "list_recordings", "reembed", "erase"), "matcher"),
+    **dict.fromkeys(_QUESTIONS, "matcher"),
 }
 
 
@@ -64,7 +70,8 @@ def run_service(role: Role, site: Site, options: Options, ready: threading.Event
             f"{name!r} cannot name a service; give a --name of letters, digits, dots and dashes."
         )
     presence, watchlist = Presence(site.store, role, name), Watchlist(site.store)
-    in_redis = Cameras(site.store), TravelTimes(site.store), watchlist, Webhooks(watchlist)
+    in_redis = [each(site.store) for each in (Cameras, TravelTimes, Masks, Retention)]
+    in_redis += [watchlist, Webhooks(watchlist)]
     backend: Any = SimpleNamespace(
         **{method: _forwarded(site, other, method) for method, other in _ANSWERED_BY.items()},
         **{method: getattr(each, method) for each in in_redis for method in METHODS if hasattr(each, method)},
@@ -151,6 +158,7 @@ def _embedder(
 def _matcher(
     site: Site, options: Options, presence: Presence, backend: Any, stack: ExitStack
 ) -> Callable[[], None]:
+    from resight.cluster.janitor import Janitor
     from resight.cluster.matcher import run_matcher
     from resight.cluster.reembedding import reembed
     from resight.cluster.search import Coordinator, Shards
@@ -169,10 +177,12 @@ def _matcher(
         raise ResightError(f"Another matcher is using {options.folder}; give each its own --data.") from None
     embedders = _watched_embedders(site, options, stack)
     shard = Shard(options.folder, presence.name, embedders)
-    coordinator = Coordinator(site, shard, options.models, partial(detect_remotely, backend.detect))
+    janitor = Janitor(site, shard)
+    backend.erase_here = janitor.erase_here
+    coordinator = Coordinator(site, shard, janitor, options.models, partial(detect_remotely, backend.detect))
     shards = Shards(site, shard)
     backend.reembed = lambda request: reembed(site, shards, embedders, requested_embedder(request))
-    for method in ("search", "list_sightings", "list_recordings"):
+    for method in ("search", "list_sightings", "list_recordings", "erase"):
         setattr(backend, method, getattr(coordinator, method))
     watchlist = Watchlist(site.store)
     questions = Questions(coordinator.ask, coordinator.list_sightings, TravelTimes(site.store), watchlist)
@@ -183,6 +193,13 @@ def _matcher(
     join = partial(ShardMap.join, name=shard.name, partitions=site.partitions)
     shard.map_identity = site.persist(lambda: change_map(site.store, join)).identity
     changed = stack.enter_context(watching(watchlist, shard, options.models))
+
+    def measure_disk() -> None:
+        presence.shortage = shortage(options.folder)
+
+    measure_disk()
+    stack.enter_context(repeating(measure_disk, pause_seconds=RENEW_SECONDS, called="Measuring the disk"))
+    stack.enter_context(repeating(janitor.tend, pause_seconds=_TEND_SECONDS, called="Retention or erasure"))
     return lambda: run_matcher(site, shard, changed)
 
 

@@ -14,7 +14,7 @@ from resight.times import local_text
 
 def report_of(route: Route, zone: tzinfo | None) -> str:
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    pages.filters |= {"local": partial(local_text, zone=zone), "source": _source, "span": _span}
+    pages.filters |= {"local": partial(local_text, zone=zone), "source": jpeg_source, "span": span_text}
     start = min((stop.first_seen for stop in route.stops), default=route.made)
     end = max((stop.last_seen for stop in route.stops), default=route.made)
 
@@ -31,11 +31,11 @@ def report_of(route: Route, zone: tzinfo | None) -> str:
     )
 
 
-def _source(jpeg: bytes) -> str:
+def jpeg_source(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
-def _span(length: timedelta) -> str:
+def span_text(length: timedelta) -> str:
     """In its two largest units."""
     rest = round(length.total_seconds())
     parts: list[str] = []

@@ -1,0 +1,1 @@
+"""What each page shows and does. `resight.console.app` says who may."""

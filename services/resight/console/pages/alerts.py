@@ -1,0 +1,47 @@
+"""Alerts as server-sent events. A tab holds one stream, which is one entry of the audit trail."""
+
+import json
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+
+import anyio
+from starlette.responses import Response, StreamingResponse
+
+from resight.console.visit import Visit
+from resight.errors import ResightError, TokenError
+from resight.results import Alert
+from resight.v1.watch_pb2 import ReadAlertsRequest
+
+_LATEST = 100
+
+
+def follow(visit: Visit) -> Response:
+    return StreamingResponse(_in_own_thread(_events(visit)), media_type="text/event-stream")
+
+
+def _events(visit: Visit) -> Iterator[str]:
+    """`Resight.alerts` would hide the pauses, in which a visitor who has left is noticed."""
+    latest: deque[Alert] = deque(maxlen=_LATEST)
+    shown = None
+    try:
+        for each in visit.gate.backend_for(visit.caller).read_alerts(ReadAlertsRequest(follow=True)):
+            if visit.stopping.is_set():
+                return
+            if each.alert.id:
+                latest.append(Alert.unpack(each.alert))
+            elif shown == [*latest]:
+                yield ":\n\n"
+            else:
+                shown = [*latest]
+                yield f"data: {json.dumps(visit.html('alerts', alerts=shown[::-1]))}\n\n"
+    except TokenError:
+        yield "event: revoked\ndata:\n\n"
+    except ResightError:  # the page says that alerts are interrupted, and tries again
+        return
+
+
+async def _in_own_thread(events: Iterator[str]) -> AsyncIterator[str]:
+    """A stream mostly sleeps, and must not take one of the few threads that answer pages."""
+    own = anyio.CapacityLimiter(1)
+    while event := await anyio.to_thread.run_sync(lambda: next(events, ""), limiter=own):
+        yield event

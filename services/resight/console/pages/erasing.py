@@ -1,0 +1,29 @@
+from starlette.responses import Response
+
+from resight.console.pages.cameras import cameras_of
+from resight.console.rendering import counted
+from resight.console.visit import Visit
+from resight.errors import InputError
+
+
+def show(visit: Visit) -> Response:
+    cameras, problem = cameras_of(visit)
+    return visit.page("erase", cameras=cameras, problem=problem)
+
+
+def span(visit: Visit) -> Response:
+    camera, since, until = visit.text("camera") or None, visit.time("since"), visit.time("until")
+    if not (camera or since or until):
+        raise InputError("Choose a camera, a time span, or both.")
+    erased = visit.gallery.erase(camera=camera, since=since, until=until, reason=visit.reason())
+    return _told(visit, erased.sightings)
+
+
+def sightings(visit: Visit) -> Response:
+    if not (ids := visit.texts("id")):
+        raise InputError("Choose a sighting to erase.")
+    return _told(visit, visit.gallery.erase(ids, reason=visit.reason()).sightings)
+
+
+def _told(visit: Visit, count: int) -> Response:
+    return visit.notice(f"Erased {counted(count, 'sighting')}.")

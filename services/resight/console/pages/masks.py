@@ -1,0 +1,28 @@
+"""Masks are edited as text, one region a line, which clicks on the picture also write."""
+
+from starlette.responses import Response
+
+from resight.console.pages.cameras import latest_sightings
+from resight.console.rendering import counted
+from resight.console.visit import Visit
+from resight.errors import InputError
+
+
+def show(visit: Visit) -> Response:
+    camera = visit.text("camera")
+    lines = (" ".join(f"{100 * x:g},{100 * y:g}" for x, y in each) for each in visit.gallery.masks(camera))
+    seen = next(iter(latest_sightings(visit, camera, 1, "Drawing a camera's masks.")), None)
+    return visit.page("masks", camera=camera, regions="".join(f"{line}\n" for line in lines), seen=seen)
+
+
+def save(visit: Visit) -> Response:
+    polygons = [_polygon(line) for line in visit.text("regions").splitlines() if line.strip()]
+    visit.gallery.set_masks(visit.text("camera"), polygons, reason=visit.reason())
+    return visit.notice(f"The camera now has {counted(len(polygons), 'mask')}.")
+
+
+def _polygon(line: str) -> list[tuple[float, float]]:
+    try:
+        return [(float(x) / 100, float(y) / 100) for x, y in (corner.split(",") for corner in line.split())]
+    except ValueError:
+        raise InputError(f"{line[:60]!r} is not a region; write its corners like 0,0 50,0 50,40.") from None
