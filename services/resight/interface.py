@@ -24,6 +24,7 @@ from resight.arguments import (
 from resight.backend import Backend
 from resight.errors import InputError, OutageError
 from resight.names import check_name, check_reason, printable
+from resight.privacy.interface import PrivacyCalls
 from resight.results import (
     AuditEntry,
     AuditTrail,
@@ -48,7 +49,7 @@ from resight.watching.interface import WatchCalls
 from resight.wire import pack_kind, unpack_kind
 
 
-class Resight(RouteCalls, WatchCalls):
+class Resight(RouteCalls, WatchCalls, PrivacyCalls):
     """Made by `resight.open` or `resight.Client`. Any thread may call it."""
 
     def __init__(self, backend: Backend) -> None:

@@ -267,6 +267,11 @@ class Reembedded:
 
 
 @dataclass(frozen=True)
+class Erased:
+    sightings: int  # without those that had been erased before
+
+
+@dataclass(frozen=True)
 class Token:
     id: str
     name: str

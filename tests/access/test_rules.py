@@ -19,17 +19,18 @@ from resight.rpc.server import serving
 from tests.serving import new_token
 
 OPERATOR = (
-    "ListCameras ListRecordings Search GetSighting ListSightings Detect Embed "
+    "ListCameras ListRecordings GetMasks GetRetention Search GetSighting ListSightings Detect Embed "
     "FindRoute ListTravelTimes AddWatch ListWatches RemoveWatch ReadAlerts"
 )
 ALLOWED = {
-    "viewer": "ListCameras ListRecordings",
+    "viewer": "ListCameras ListRecordings GetMasks GetRetention",
     "operator": OPERATOR,
     "ingest": "Upload",
     "admin": f"{OPERATOR} Upload AddCamera RemoveCamera Reembed CreateToken ListTokens RevokeToken ReadAudit "
-    "SetTravelTime RemoveTravelTime LearnTravelTimes AddWebhook ListWebhooks RemoveWebhook",
+    "SetTravelTime RemoveTravelTime LearnTravelTimes AddWebhook ListWebhooks RemoveWebhook "
+    "Erase SetMasks SetRetention",
     "service": "ListRecordings Search ListSightings Detect Embed Upload Reembed "
-    "GetSighting FindRoute LearnTravelTimes AddWatch "
+    "GetSighting FindRoute LearnTravelTimes AddWatch Erase EraseHere "
     "Scan CountEmbedded ReadSightings ReadRecordings ReadAttempt",
 }
 # From the folder of protos, so that a new file is walked even if the server has not heard of it.

@@ -8,7 +8,8 @@ from typing import Any
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from resight.ingest.address import CameraAddress
-from resight.v1 import access_pb2, ingest_pb2, matcher_pb2, route_pb2, watch_pb2
+from resight.privacy.requests import filter_to_erase
+from resight.v1 import access_pb2, ingest_pb2, matcher_pb2, privacy_pb2, route_pb2, watch_pb2
 from resight.wire import unpack_kind
 
 Details = Mapping[str, str]  # never a picture, a vector or a secret
@@ -100,6 +101,17 @@ def _camera(request: ingest_pb2.AddCameraRequest, _: object) -> Details:
     return {"camera": request.name, "origin": CameraAddress(request.url).origin}
 
 
+def _erasure(request: privacy_pb2.EraseRequest) -> Details:
+    ids = request.sighting_ids
+    named = {"count": str(len(ids)), "sightings": " ".join(ids)} if ids else {}
+    return {**named, **_filter(filter_to_erase(request))}
+
+
+def _masks(request: privacy_pb2.SetMasksRequest, _: object) -> Details:
+    polygons = (" ".join(f"{c.x:.4g},{c.y:.4g}" for c in each.corners) for each in request.polygons)
+    return {"camera": request.camera, "polygons": "; ".join(polygons) or "none"}
+
+
 def _token(_: object, response: access_pb2.CreateTokenResponse | access_pb2.RevokeTokenResponse) -> Details:
     return {"token_id": response.token.id, "name": response.token.name, "role": response.token.role}
 
@@ -125,6 +137,12 @@ RULES = {
     "set_travel_time": Rule(ADMINS, after=_travel_time),
     "remove_travel_time": Rule(ADMINS, after=lambda request, _: _cameras(request)),
     "learn_travel_times": Rule(ADMINS | SERVICES, after=lambda request, _: _filter(request.filter)),
+    "get_masks": Rule(VIEWERS),
+    "get_retention": Rule(VIEWERS),
+    # These decide what the site keeps.
+    "erase": Rule(ADMINS | SERVICES, before=_erasure),
+    "set_masks": Rule(ADMINS, after=_masks),
+    "set_retention": Rule(ADMINS, before=lambda request: {"days": f"{request.days:g}"}),
     # Whatever makes the server open a URL or a path is an admin's.
     "add_webhook": Rule(ADMINS, after=_webhook),
     "list_webhooks": Rule(ADMINS),
@@ -142,4 +160,5 @@ RULES = {
     "read_sightings": Rule(SERVICES),
     "read_recordings": Rule(SERVICES),
     "read_attempt": Rule(SERVICES),
+    "erase_here": Rule(SERVICES),
 }

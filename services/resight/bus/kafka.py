@@ -29,7 +29,12 @@ TOPICS: dict[str, dict[str, object]] = {
     },
     "files": {"cleanup.policy": "delete", "retention.ms": 24 * _HOUR_MS, "segment.ms": _HOUR_MS},
     "tracklets": {"cleanup.policy": "delete", "retention.ms": 24 * _HOUR_MS, "segment.ms": _HOUR_MS},
-    "sightings": {"cleanup.policy": "compact", "max.compaction.lag.ms": 24 * _HOUR_MS},
+    "sightings": {
+        "cleanup.policy": "compact",
+        "max.compaction.lag.ms": 24 * _HOUR_MS,
+        "segment.ms": _HOUR_MS,
+    },
+    "erasures": {"cleanup.policy": "compact"},  # so the latest of each is kept for ever
     "rejected": {"cleanup.policy": "delete", "retention.ms": 24 * _HOUR_MS, "segment.ms": _HOUR_MS},
 }
 TIMEOUT_MS = 10_000
@@ -82,15 +87,17 @@ class Broker:
                     configs = {key: str(value) for key, value in names[name].items()}
                     admin.create_topics({name: {**shape, "configs": configs}})
             admin.wait_for_topics(list(names), TIMEOUT_MS)
-            held, compacted = counts(), self.prefix + "sightings"
-            described = admin.describe_configs([ConfigResource("TOPIC", compacted)], config_filter="all")
+            held, lasting = counts(), [self.prefix + "sightings", self.prefix + "erasures"]
+            resources = [ConfigResource("TOPIC", name) for name in lasting]
+            described = admin.describe_configs(resources, config_filter="all")
         if len(set(held.values())) > 1:
             raise ResightError(f"Resight's topics must have the same number of partitions, but have {held}.")
-        if described["topic"][compacted]["cleanup.policy"]["value"] != "compact":
-            raise ResightError(
-                f"The topic {compacted} must have cleanup.policy=compact, or sightings would expire."
-            )
-        return held[compacted]
+        for name in lasting:
+            if described["topic"][name]["cleanup.policy"]["value"] != "compact":
+                raise ResightError(
+                    f"The topic {name} must have cleanup.policy=compact, or its records would expire."
+                )
+        return held[lasting[0]]
 
     def consumer(self, **options: Any) -> KafkaConsumer:
         return KafkaConsumer(
@@ -119,12 +126,14 @@ class Sender:
                 max_block_ms=TIMEOUT_MS,
             )
 
-    def send(self, topic: str, partition: int, key: str, value: bytes | None) -> Any:
+    def send(
+        self, topic: str, partition: int, key: str, value: bytes | None, *, sent_ms: int | None = None
+    ) -> Any:
         """Returns the future of its last record. No value makes a tombstone."""
         if value is None:
             return self._send(topic, partition, key, None, [])
         for part, headers in split(value):
-            future = self._send(topic, partition, key, part, headers)
+            future = self._send(topic, partition, key, part, headers, sent_ms)
         return future
 
     def set_aside(self, topic: str, partition: int, offset: int, value: bytes, reason: str) -> None:
@@ -142,7 +151,15 @@ class Sender:
     def close(self) -> None:
         self._producer.close(timeout=5)
 
-    def _send(self, topic: str, partition: int, key: str, value: bytes | None, headers: object) -> Any:
+    def _send(
+        self,
+        topic: str,
+        partition: int,
+        key: str,
+        value: bytes | None,
+        headers: object,
+        sent_ms: int | None = None,
+    ) -> Any:
         size = len(value or b"")
 
         def settled(outcome: object) -> None:
@@ -152,7 +169,9 @@ class Sender:
                 self.failure = outcome
 
         with kafka_answering():
-            future = self._producer.send(self._prefix + topic, value, key.encode(), headers, partition)
+            future = self._producer.send(
+                self._prefix + topic, value, key.encode(), headers, partition, sent_ms
+            )
         with self._lock:
             self.unacknowledged_bytes += size
         return future.add_both(settled)

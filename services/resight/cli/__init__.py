@@ -10,10 +10,13 @@ from resight.cli import (
     camera,
     doctor,
     embed,
+    erase,
     export,
     index,
+    mask,
     model,
     reembed,
+    retention,
     route,
     run,
     search,
@@ -40,6 +43,8 @@ def main() -> None:
         export.export,
         embed.embed,
         reembed.reembed,
+        erase.erase,
+        retention.retention,
         audit.audit,
         serve.serve,
         run.run,
@@ -51,6 +56,7 @@ def main() -> None:
     app.add_typer(webhook.app, name="webhook")
     app.add_typer(travel.app, name="travel")
     app.add_typer(camera.app, name="camera")
+    app.add_typer(mask.app, name="mask")
     app.add_typer(token.app, name="token")
     app.add_typer(model.app, name="model")
     run_app(app, "resight")

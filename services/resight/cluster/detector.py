@@ -19,6 +19,7 @@ from resight.detector.cascade import Pace
 from resight.detector.shedding import HURRY_SECONDS, Shedder
 from resight.detector.stage import Detect, DetectorStage
 from resight.errors import InputError
+from resight.privacy.masks import Masks
 from resight.v1.topics_pb2 import FrameEvent, Mark, SourceEnd, TrackletEvent
 from resight.wire import FORMAT_VERSION
 
@@ -46,6 +47,7 @@ class _Detector:
     def __init__(self, site: Site, name: str, detect: Detect, sender: Sender) -> None:
         self._site, self._sender = site, sender
         self._stage, self._shedder = DetectorStage(detect, Pace()), Shedder(site.settings.max_lag_seconds)
+        self._masks = Masks(site.store)
         self._states: dict[Lane, _State] = {}
         self._lanes: dict[str, Lane] = {}  # of each open source
         self._heard: dict[str, float] = {}
@@ -113,6 +115,8 @@ class _Detector:
                 self._group.set_aside(message, error)
             return None
         source = event.source.id
+        if event.source.live:  # here, since anyone may send it
+            self._masks.put_on_live(event.source)
         if message.replayed:
             if (
                 source in self._stage.open

@@ -10,6 +10,7 @@ from resight.cluster.messages import tracklet_event
 from resight.cluster.site import Site
 from resight.embedder.stage import EmbedderStage
 from resight.errors import InputError
+from resight.matcher.duties import kafka_key
 from resight.v1.topics_pb2 import SightingEvent, Tracklet
 
 _BATCH = 16
@@ -64,7 +65,7 @@ def records_of(event: SightingEvent) -> Iterator[tuple[str, SightingEvent | None
         yield f"end/{event.source.id}/{event.source.epoch}", event
     else:
         tracklet = event.sighting.tracklet
-        key = f"{tracklet.id}/{event.source.epoch}/{event.mark.generation}"
+        key = kafka_key(tracklet.id, event.source.epoch, event.mark.generation)
         if tracklet.closed:
             yield key, event
             yield f"{key}/open", None

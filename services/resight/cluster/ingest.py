@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import chain
 
 from resight.bus.group import EXPIRIES, PROGRESS
@@ -11,6 +12,8 @@ from resight.cluster.search import Shards
 from resight.cluster.site import Site, StoppedError
 from resight.errors import InputError, OutageError, ResightError
 from resight.ingest.fleet import Fleet
+from resight.privacy.disk import shortage_among_matchers, while_there_is_room
+from resight.privacy.masks import Masks, stamp
 from resight.registry.members import RENEW_SECONDS, Presence
 from resight.rpc.status import caller_waits
 from resight.uploads import already_indexed, check_choices, checked_source, relay
@@ -30,7 +33,7 @@ class LiveIngest:
     def __init__(self, site: Site, presence: Presence) -> None:
         self._site = site
         self._sender = site.persist(lambda: Sender(site.broker))
-        self._fleet = Fleet(presence, self._offer)
+        self._fleet = Fleet(presence, self._offer, lambda: shortage_among_matchers(site.store))
 
     def run(self) -> None:
         try:
@@ -69,11 +72,14 @@ class Uploads:
         partition = partition_of(source.camera, self._site.partitions)
         with self._turn(source):
             earlier = self._ask(lambda: self._attempt(source, partition))
+            stamp(source, self._ask(lambda: Masks(self._site.store).of(source.camera)), earlier.source)
             if held := already_indexed(source, earlier):
                 return held
             check_choices(source, earlier)
+            shortage = partial(self._ask, lambda: shortage_among_matchers(self._site.store))
+            events = while_there_is_room(chain([first], events), shortage)
             source.epoch = max(self._ask(lambda: self._site.store.rise("uploads")), earlier.source.epoch + 1)
-            return self._index(source, partition, chain([first], events))
+            return self._index(source, partition, events)
 
     def _index(self, source: Source, partition: int, events: Iterator[FrameEvent]) -> UploadResponse:
         store, key = self._site.store, str(partition)

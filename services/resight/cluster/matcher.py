@@ -10,6 +10,8 @@ from kafka import TopicPartition
 
 from resight import metrics
 from resight.bus.kafka import TIMEOUT_MS, Sender
+from resight.cluster.amending import note_if_unheld
+from resight.cluster.erasures import ErasureReader
 from resight.cluster.messages import sighting_event
 from resight.cluster.shard import Shard
 from resight.cluster.site import Site
@@ -31,16 +33,28 @@ _KEEP_SECONDS = 30  # a partition that has moved is kept for searches that had r
 
 def run_matcher(site: Site, shard: Shard, changed: set[int]) -> None:
     """Adds to `changed` each partition that it writes to."""
-    with closing(Sender(site.broker)) as sender, closing(site.broker.consumer()) as consumer:
-        follower = _Follower(site, shard, consumer, sender, changed)
+    with (
+        closing(Sender(site.broker)) as sender,
+        closing(site.broker.consumer()) as consumer,
+        closing(ErasureReader(site, shard, sender)) as erasures,
+    ):
+        follower = _Follower(site, shard, consumer, sender, erasures, changed)
         while not site.stopping.is_set():
             follower.step()
 
 
 class _Follower:
-    def __init__(self, site: Site, shard: Shard, consumer: Any, sender: Sender, changed: set[int]) -> None:
+    def __init__(
+        self,
+        site: Site,
+        shard: Shard,
+        consumer: Any,
+        sender: Sender,
+        erasures: ErasureReader,
+        changed: set[int],
+    ) -> None:
         self._site, self._shard, self._consumer, self._sender = site, shard, consumer, sender
-        self._changed = changed
+        self._erasures, self._changed = erasures, changed
         self._map = read_map(site.store)
         self._positions: dict[int, int] = {}
         self._goals: dict[int, tuple[int, float]] = {}  # an end offset to reach, and when it was the end
@@ -84,6 +98,7 @@ class _Follower:
                     self._sender.set_aside("sightings", partition, record.offset, record.value, str(error))
                     continue
                 apply(database, event, record.timestamp * SECOND // 1000)
+                note_if_unheld(database, event)
                 tracklet = event.sighting.tracklet
                 if event.source.live and tracklet.revision == 1 and partition in self._shard.current_at:
                     metrics.SIGHTING_SECONDS.observe(time.time() - tracklet.first_seen_ns / SECOND)
@@ -112,6 +127,7 @@ class _Follower:
         lost = [p for p in self._positions if not self._shard.has_files(p)]
         if lost or self._positions.keys() != self._wanted_at.keys():
             self._assign()
+        self._erasures.catch_up(self._wanted_at)  # before any sighting that they keep out
         for place, end in ends.items():
             if end < self._positions[place.partition]:
                 log.error("Partition %d of sightings has lost messages; reading it again.", place.partition)

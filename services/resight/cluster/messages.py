@@ -7,11 +7,11 @@ from google.protobuf.message import DecodeError
 from resight.errors import InputError
 from resight.pictures import decode_picture
 from resight.uploads import check_times, checked_source, live_source
-from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Tracklet, TrackletEvent
+from resight.v1.topics_pb2 import Erasure, FrameEvent, SightingEvent, Tracklet, TrackletEvent
 from resight.wire import FORMAT_VERSION, unpack_kind
 
 
-def _parse[E: (FrameEvent, TrackletEvent, SightingEvent)](kind: type[E], value: bytes) -> E:
+def _parse[E: (FrameEvent, TrackletEvent, SightingEvent, Erasure)](kind: type[E], value: bytes) -> E:
     try:
         event = kind.FromString(value)
     except DecodeError:
@@ -20,7 +20,7 @@ def _parse[E: (FrameEvent, TrackletEvent, SightingEvent)](kind: type[E], value: 
         raise InputError(
             f"Its format_version is {event.format_version}, and this Resight reads {FORMAT_VERSION}."
         )
-    if not event.WhichOneof("body"):
+    if not isinstance(event, Erasure) and not event.WhichOneof("body"):
         raise InputError("It has no body.")
     return event
 
@@ -57,6 +57,13 @@ def sighting_event(value: bytes) -> SightingEvent:
         for view in event.sighting.tracklet.views:  # or no later embedder could embed it
             decode_picture(view.crop_jpeg, name="One of its crops")
     return event
+
+
+def erasure_of(value: bytes) -> Erasure:
+    erasure = _parse(Erasure, value)
+    if not (erasure.key and erasure.source.id) or (erasure.tracklet.id and not erasure.tracklet.views):
+        raise InputError("It has no key, no source or no view.")
+    return erasure
 
 
 def _check_tracklet(tracklet: Tracklet) -> None:

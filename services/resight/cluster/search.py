@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from resight import metrics
+from resight.cluster.janitor import Janitor
 from resight.cluster.shard import Shard, by_camera, merged
 from resight.cluster.site import Site
 from resight.embedded.reach import Reach
@@ -14,11 +15,12 @@ from resight.inference.detection import Detections
 from resight.inference.models import Models
 from resight.matcher.gallery import check_filter
 from resight.pictures import Picture
+from resight.privacy.requests import erase_everywhere
 from resight.registry.cameras import Cameras
 from resight.registry.members import Member, present
 from resight.registry.shard_map import ShardMap, read_map
 from resight.rpc.client import RemoteBackend
-from resight.v1 import matcher_pb2, shard_pb2
+from resight.v1 import matcher_pb2, privacy_pb2, shard_pb2
 
 
 class Shards:
@@ -47,9 +49,15 @@ class Shards:
 
 class Coordinator:
     def __init__(
-        self, site: Site, own: Shard, models: Models, detect: Callable[[Picture], Detections]
+        self,
+        site: Site,
+        own: Shard,
+        janitor: Janitor,
+        models: Models,
+        detect: Callable[[Picture], Detections],
     ) -> None:
         self._shards, self._cameras = Shards(site, own), Cameras(site.store)
+        self._janitor = janitor
         self._embedders, self._models, self._detect = own.embedders, models, detect
 
     def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
@@ -105,6 +113,19 @@ class Coordinator:
                 .recordings
             )
         return matcher_pb2.ListRecordingsResponse(recordings=sorted(recordings, key=lambda each: each.camera))
+
+    def erase(self, request: privacy_pb2.EraseRequest) -> privacy_pb2.EraseResponse:
+        """Every shard must answer the survey, so that none is quietly left out."""
+
+        def ask(asked: shard_pb2.EraseHereRequest) -> list[shard_pb2.EraseHereResponse]:
+            answers = []
+            for name, own in self._shards.partitions().items():
+                asked.partitions[:] = own
+                shard = self._shards.named(name)
+                answers.append((self._janitor if isinstance(shard, Shard) else shard).erase_here(asked))
+            return answers
+
+        return erase_everywhere(request, ask, self._cameras.names())
 
     def _scan(self, request: shard_pb2.ScanRequest) -> dict[str, shard_pb2.ScanResponse]:
         def ask(name: str) -> shard_pb2.ScanResponse:

@@ -52,12 +52,12 @@ class Shard:
         return {int(path.name) for path in self._folder.glob("partitions/*") if path.name.isdecimal()}
 
     def scan(self, request: shard_pb2.ScanRequest) -> shard_pb2.ScanResponse:
-        current = self._is_current(request.partitions)
+        current = self.is_current(request.partitions)
         response = merged((self._gallery(each).scan(request) for each in request.partitions), request.top)
         for partition in self._opened.copy().keys() - self.current_at.copy().keys():
             self._opened.pop(partition, None)
         response.partial |= not current
-        response.partial |= not self._is_current(request.partitions)  # one may have been given up meanwhile
+        response.partial |= not self.is_current(request.partitions)  # one may have been given up meanwhile
         return response
 
     def count_embedded(self, request: shard_pb2.CountEmbeddedRequest) -> shard_pb2.CountEmbeddedResponse:
@@ -93,13 +93,13 @@ class Shard:
         return latest_attempt(self.folder_of(request.partition), request.source_id)
 
     def _galleries(self, partitions: Iterable[int]) -> list[Gallery]:
-        if not self._is_current(partitions):
+        if not self.is_current(partitions):
             raise OutageError(f"The shard {self.name} is catching up; try again shortly.")
         return [*map(self._gallery, partitions)]
 
     def _gallery(self, partition: int) -> Gallery:
         return self._opened.setdefault(partition, Gallery(self.folder_of(partition)))
 
-    def _is_current(self, partitions: Iterable[int]) -> bool:
+    def is_current(self, partitions: Iterable[int]) -> bool:
         recent = time.monotonic() - _STALE_SECONDS
         return all(self.current_at.get(p, -math.inf) > recent and self.has_files(p) for p in partitions)

@@ -11,6 +11,7 @@ from typing import Protocol
 from resight.detector.cascade import Cascade, Pace, Steps
 from resight.detector.decoder import Decoder
 from resight.detector.frame import Frame
+from resight.detector.masking import masked
 from resight.detector.read_ahead import read_ahead
 from resight.inference.detection import Detections, Query, Sight
 from resight.v1.topics_pb2 import FrameEvent, Source, SourceEnd, TrackletEvent
@@ -48,7 +49,7 @@ class OpenSource:
         """Takes an event from before the checkpoint, only to be able to decode the next."""
         if event.source.epoch == self.source.epoch and not self.failure:
             try:
-                self.cascade.recall(self.decoder.replay(event.chunk))
+                self.cascade.recall(masked(self.decoder.replay(event.chunk), event, self.source))
             except Exception:  # it may have been skipped the first time; the next keyframe mends it
                 log.exception("Camera %s sent video that could not be decoded.", self.source.camera)
 
@@ -101,7 +102,8 @@ class DetectorStage:
         try:
             if not own.failure:
                 with closing(own.frames_of(run)) as frames:
-                    yield from own.cascade.watch(frames, hurry=event.hurry and source.live)
+                    visible = masked(frames, event, source)
+                    yield from own.cascade.watch(visible, hurry=event.hurry and source.live)
                 if ending:
                     yield from own.cascade.finish()
         except Exception as error:  # the model runs outside this generator, so the fault is this source's

@@ -12,6 +12,9 @@ from filelock import FileLock, Timeout
 from resight.bus.queues import Line, Stage
 from resight.errors import InputError, ResightError
 from resight.matcher.attempts import begin_epoch, latest_attempt
+from resight.privacy.disk import shortage, while_there_is_room
+from resight.privacy.masks import Masks, stamp
+from resight.registry.store import GalleryStore
 from resight.uploads import already_indexed, checked_source, relay
 from resight.v1.ingest_pb2 import UploadResponse
 from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Source
@@ -29,6 +32,7 @@ class Indexer:
     ) -> None:
         """`detector` is a fingerprint. If the user has `chosen` it, another detector's work is done again."""
         self._folder = folder
+        self._masks = Masks(GalleryStore(folder))
         self._make_stages = make_stages
         self._detector = detector
         self._chosen = chosen
@@ -42,17 +46,21 @@ class Indexer:
         source = checked_source(first)
         if self._chosen:
             source.choices["detector"] = self._detector
-        if held := already_indexed(source, latest_attempt(self._folder, source.id)):
+        earlier = latest_attempt(self._folder, source.id)
+        stamp(source, self._masks.of(source.camera), earlier.source)
+        if held := already_indexed(source, earlier):
             return held
+        events = while_there_is_room(chain([first], events), lambda: shortage(self._folder))
         line = self._running_line()
         with self._turn(line, source):
             # Another thread or process may have had its turn at the same recording.
             if held := already_indexed(source, latest_attempt(self._folder, source.id)):
                 return held
             source.choices["detector"] = self._detector
-            return self._index(line, source, chain([first], events))
+            return self._index(line, source, events)
 
     def put_live(self, event: FrameEvent) -> None:
+        self._masks.put_on_live(event.source)
         self._running_line().put(event)
 
     def close(self) -> None:

@@ -19,7 +19,7 @@ _MAX_LAG_SECONDS = 10  # shorter than a cluster's, which must outlast a failover
 
 
 @contextmanager
-def following(store: Store, put: Callable[[FrameEvent], None]) -> Iterator[None]:
+def following(store: Store, put: Callable[[FrameEvent], None], shortage: Callable[[], str]) -> Iterator[None]:
     waiting: queue.Queue[tuple[float, FrameEvent]] = queue.Queue(_MAX_CHUNKS)
     shedder = Shedder(_MAX_LAG_SECONDS)
 
@@ -36,7 +36,7 @@ def following(store: Store, put: Callable[[FrameEvent], None]) -> Iterator[None]
                 put(admitted)
 
     presence = Presence(store, "ingest", f"{socket.gethostname()}-{os.getpid()}")
-    fleet = Fleet(presence, offer)
+    fleet = Fleet(presence, offer, shortage)
     try:
         with (
             repeating(fleet.tend, pause_seconds=RENEW_SECONDS, called="Live video"),

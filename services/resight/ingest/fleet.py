@@ -1,13 +1,18 @@
 """This replica's share of the live cameras."""
 
 import hashlib
+import logging
 import time
+from collections.abc import Callable
 
 from resight import metrics
 from resight.errors import OutageError
 from resight.ingest.live import LiveCamera, Offer
 from resight.registry.cameras import CAMERAS
 from resight.registry.members import PRESENT_SECONDS, Presence, present
+from resight.v1.topics_pb2 import FrameEvent
+
+log = logging.getLogger(__name__)
 
 _LEASES = "camera leases"
 _DRAIN_SECONDS = 2
@@ -20,17 +25,20 @@ class Fleet:
     heeds the later lease.
     """
 
-    def __init__(self, presence: Presence, offer: Offer) -> None:
-        self._presence, self._offer = presence, offer
+    def __init__(self, presence: Presence, offer: Offer, shortage: Callable[[], str]) -> None:
+        """While `shortage` tells of one, video is dropped."""
+        self._presence, self._pass_on, self._shortage = presence, offer, shortage
+        self._pause = ""
         self._running: dict[str, LiveCamera] = {}
         self._calm_from = 0.0
 
     def tend(self) -> None:
         """To be called every second or so."""
-        self._presence.problems = {name: camera.problem for name, camera in self._running.items()}
+        self._presence.problems = {name: self._pause or each.problem for name, each in self._running.items()}
         for name, problem in self._presence.problems.items():
             metrics.CAMERA_HEALTHY.labels(name).set(not problem)
         try:
+            self._heed_shortage()
             self._share_out()
         except OutageError:
             self._calm_from = time.monotonic() + PRESENT_SECONDS  # the others need time to show up again
@@ -42,6 +50,15 @@ class Fleet:
         deadline = time.monotonic() + _DRAIN_SECONDS
         for camera in self._running.values():
             camera.wait(max(0, deadline - time.monotonic()))
+
+    def _heed_shortage(self) -> None:
+        pause = self._shortage()
+        if pause and pause != self._pause:
+            log.error("Live video is %s.", pause)
+        self._pause = pause
+
+    def _offer(self, event: FrameEvent) -> bool:
+        return (not self._pause or event.HasField("end")) and self._pass_on(event)
 
     def _share_out(self) -> None:
         presence, store = self._presence, self._presence.store

@@ -35,6 +35,18 @@ def begin_epoch(folder: Path, source: Source) -> int:
     return source.epoch
 
 
+def source_of(database: sqlite3.Connection, id: str, *, epoch: int | None = None) -> Source:
+    """As its latest attempt had it, unless another epoch is given."""
+    row = database.execute("SELECT * FROM recordings WHERE id = ?", (id,)).fetchone()
+    return Source(
+        **{name: row[name] for name in ("id", "camera", "name")},
+        start_time_ns=row["start_ns"],
+        epoch=row["epoch"] if epoch is None else epoch,
+        choices=json.loads(row["choices"]),
+        live=bool(row["live"]),
+    )
+
+
 def note_source(database: sqlite3.Connection, source: Source) -> bool:
     """False if a later attempt at the recording has begun."""
     database.execute(

@@ -2,14 +2,16 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from resight.errors import ResightError
+from resight.matcher.erasure_tables import ERASURE_TABLES
 from resight.matcher.index_tables import INDEX_TABLES
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DATABASE = "gallery.sqlite"
 RECORDINGS = (
     "SELECT *, (SELECT count(*) FROM sightings WHERE recording = recordings.id) AS sightings FROM recordings"
@@ -17,6 +19,7 @@ RECORDINGS = (
 
 _APPLICATION_ID = int.from_bytes(b"Rsgt")
 _BUSY_SECONDS = 60
+_PAUSE_MS = 200  # writers wait while the log's truncation does
 _TABLES = (
     "CREATE TABLE spaces (kind TEXT PRIMARY KEY, fingerprint TEXT NOT NULL)",
     """CREATE TABLE recordings (
@@ -83,13 +86,14 @@ _TABLES = (
         sequence INTEGER NOT NULL,
         PRIMARY KEY (lane, generation)
     )""",
-    """CREATE TABLE registry (  -- live cameras; in a cluster, how far the topic has been read
+    """CREATE TABLE registry (  -- cameras, masks, retention; in a cluster, how far Kafka has been read
         section TEXT NOT NULL,
         key TEXT NOT NULL,
         value BLOB NOT NULL,
         PRIMARY KEY (section, key)
     )""",
     *INDEX_TABLES,
+    *ERASURE_TABLES,
 )
 
 
@@ -130,6 +134,29 @@ def transaction(folder: Path, *, write: bool = False, create: bool = True) -> It
                 catch_up(database)
     except sqlite3.DatabaseError as error:
         raise ResightError(f"The gallery {folder} cannot be used: {error}.") from error
+
+
+def scrub(folder: Path, *, rewrite: bool, patience_seconds: float) -> None:
+    """Empties the log, which holds earlier versions of pages.
+
+    Only a `rewrite` of the whole file also clears the fragments that rows can leave as they change pages.
+    """
+    deadline = time.monotonic() + patience_seconds
+    address = f"{(folder / DATABASE).absolute().as_uri()}?mode=rw"
+    try:
+        with closing(sqlite3.connect(address, timeout=_BUSY_SECONDS, uri=True)) as database:
+            if rewrite:
+                database.execute("VACUUM")
+            database.execute(f"PRAGMA busy_timeout = {_PAUSE_MS}")
+            while database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise sqlite3.OperationalError("a long read, such as an export, is under way")
+                time.sleep(_PAUSE_MS / 1000)
+    except sqlite3.DatabaseError as error:
+        raise ResightError(
+            f"What was removed cannot be found any more, but has not yet left the files of {folder}: "
+            f"{error}. That is tried again whenever the gallery is used."
+        ) from error
 
 
 def _create(path: Path) -> None:

@@ -103,7 +103,7 @@ class Gallery:
                 "SELECT key FROM sightings WHERE id IN (SELECT value FROM json_each(?))",
                 (json.dumps(list(request.shown_ids)),),
             ):
-                pictures = _pictures(database, key)
+                pictures = stored_tracklet(database, key)
                 response.shown.add(
                     sighting=_record(database, key),
                     crop_jpegs=[view.crop_jpeg for view in pictures.views],
@@ -120,7 +120,7 @@ class Gallery:
                 "SELECT key FROM sightings WHERE kind = ? ORDER BY last_seen_ns DESC, id LIMIT ?",
                 (kind, limit),
             ):
-                yield _record(database, key), _pictures(database, key)
+                yield _record(database, key), stored_tracklet(database, key)
 
     def _index(self, database: sqlite3.Connection, probe: Probe) -> Index | None:
         stored = database.execute(
@@ -192,10 +192,10 @@ def _record(
         ):
             record.path.extend(Tracklet.FromString(stretch).path)
     if with_thumbnail:
-        record.thumbnail_jpeg = _pictures(database, key).views[0].crop_jpeg
+        record.thumbnail_jpeg = stored_tracklet(database, key).views[0].crop_jpeg
     return record
 
 
-def _pictures(database: sqlite3.Connection, key: int) -> Tracklet:
+def stored_tracklet(database: sqlite3.Connection, key: int) -> Tracklet:
     (stored,) = database.execute("SELECT tracklet FROM pictures WHERE sighting = ?", (key,)).fetchone()
     return Tracklet.FromString(stored)

@@ -3,6 +3,7 @@
 import sqlite3
 
 from resight.likeness import is_grey
+from resight.matcher.erasure_tables import ERASURE_TABLES
 from resight.matcher.index_tables import INDEX_TABLES
 from resight.pictures import decode_picture
 from resight.v1.topics_pb2 import Tracklet
@@ -38,7 +39,7 @@ _FROM_2 = (
     "INSERT INTO tallies SELECT kind, space, count(*) FROM sightings JOIN vectors ON sighting = key "
     "GROUP BY kind, space",
 )
-_STEPS = {1: _FROM_1, 2: _FROM_2}
+_STEPS = {1: _FROM_1, 2: _FROM_2, 3: ERASURE_TABLES}
 
 
 def migrate(database: sqlite3.Connection) -> None:

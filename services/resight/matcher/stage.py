@@ -8,6 +8,8 @@ from pathlib import Path
 from resight.likeness import is_grey
 from resight.matcher.attempts import note_source
 from resight.matcher.database import transaction
+from resight.matcher.duties import owe
+from resight.matcher.erasing import count_erased, is_erased, screen
 from resight.matcher.spaces import stored_spaces
 from resight.matcher.vectors import Embed, conform, last_key, store_vector
 from resight.pictures import decode_picture
@@ -43,8 +45,9 @@ def apply(database: sqlite3.Connection, event: SightingEvent, sent_ns: int | Non
     elif event.HasField("end"):
         _finish(database, source, event.end)
     elif event.HasField("stretch"):
-        _store_path(database, source, event.stretch, mark)
-    else:
+        if not is_erased(database, source, event.stretch):
+            _store_path(database, source, event.stretch, mark)
+    elif screen(database, source, mark.generation, event.sighting.tracklet):
         _store(database, source, event.sighting, mark, sent_ns or time.time_ns())
         _store_path(database, source, event.sighting.tracklet, mark)
 
@@ -73,6 +76,10 @@ def _finish(database: sqlite3.Connection, source: Source, end: SourceEnd) -> Non
     (stored,) = database.execute(
         "SELECT count(*) FROM sightings WHERE recording = ? AND epoch = ? AND closed", attempt
     ).fetchone()
+    if erased := count_erased(database, source):
+        stored += erased
+        if end.HasField("sightings"):  # blanked sightings may have been sent again since this was
+            owe(database, "end", source.id)
     if end.abandoned:
         failure = failure or f"The upload of {source.name} stopped before its end; send it again."
     elif not failure and stored < end.sightings:

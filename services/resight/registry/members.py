@@ -17,6 +17,7 @@ class Member(msgspec.Struct):
     token: str  # tells a restarted process from the one that had its name
     until: float
     problems: dict[str, str] = {}  # of each camera that it reads; empty text if there is none
+    shortage: str = ""  # of room on a matcher's disk
 
 
 def present(store: Store, role: str) -> dict[str, Member]:
@@ -34,12 +35,13 @@ class Presence:
     def __init__(self, store: Store, role: str, name: str) -> None:
         self.store, self.role, self.name = store, role, name
         self.problems: dict[str, str] = {}
-        self.address = ""
+        self.address = self.shortage = ""
         self._token = secrets.token_hex(8)
         self._written: bytes | None = None
 
     def renew(self) -> None:
-        member = Member(self.address, self._token, self.store.now() + PRESENT_SECONDS, self.problems)
+        until = self.store.now() + PRESENT_SECONDS
+        member = Member(self.address, self._token, until, self.problems, self.shortage)
         self._written = msgspec.json.encode(member)
         self.store.put(f"members:{self.role}", self.name, self._written)
 

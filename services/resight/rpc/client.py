@@ -23,7 +23,10 @@ _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.enable_http_proxy", 0),  # pictures go to the named server, not to a proxy that is set for the web
     ("grpc.max_reconnect_backoff_ms", 1000),  # by default, a restarted server may be shunned for two minutes
 ]
-_SLOW_SECONDS = {"count_embedded": 60, "learn_travel_times": 3600}  # they read whole shards
+_SLOW_SECONDS = {  # they read or rewrite whole shards
+    "count_embedded": 60,
+    **dict.fromkeys(("learn_travel_times", "erase", "erase_here", "set_retention"), 3600),
+}
 
 
 class Client(Resight):

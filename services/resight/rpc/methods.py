@@ -12,12 +12,16 @@ from resight.v1 import (
     embedder_pb2,
     ingest_pb2,
     matcher_pb2,
+    privacy_pb2,
     route_pb2,
     shard_pb2,
     watch_pb2,
 )
 
-_FILES = access_pb2, ingest_pb2, detector_pb2, embedder_pb2, matcher_pb2, route_pb2, watch_pb2, shard_pb2
+_FILES = (
+    *(access_pb2, ingest_pb2, detector_pb2, embedder_pb2, matcher_pb2),
+    *(route_pb2, watch_pb2, privacy_pb2, shard_pb2),
+)
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from resight.v1 import ingest_pb2 as resight_dot_v1_dot_ingest__pb2
 from resight.v1 import matcher_pb2 as resight_dot_v1_dot_matcher__pb2
+from resight.v1 import privacy_pb2 as resight_dot_v1_dot_privacy__pb2
 from resight.v1 import topics_pb2 as resight_dot_v1_dot_topics__pb2
 from resight.v1 import types_pb2 as resight_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16resight/v1/shard.proto\x12\nresight.v1\x1a\x17resight/v1/ingest.proto\x1a\x18resight/v1/matcher.proto\x1a\x17resight/v1/topics.proto\x1a\x16resight/v1/types.proto\"\xb9\x01\n\x0bScanRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\x12%\n\x06probes\x18\x02 \x03(\x0b\x32\x15.resight.v1.ScanProbe\x12\"\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x12.resight.v1.Filter\x12\x0b\n\x03top\x18\x04 \x01(\r\x12\x17\n\x0fwith_thumbnails\x18\x05 \x01(\x08\x12\x12\n\nwanted_ids\x18\x06 \x03(\t\x12\x11\n\tshown_ids\x18\x07 \x03(\t\"\x83\x01\n\tScanProbe\x12\x1e\n\x04kind\x18\x01 \x01(\x0e\x32\x10.resight.v1.Kind\x12(\n\tembedding\x18\x02 \x01(\x0b\x32\x15.resight.v1.Embedding\x12,\n\tstrangers\x18\x03 \x01(\x0b\x32\x19.resight.v1.ScanStrangers\"C\n\rScanStrangers\x12\x0c\n\x04mean\x18\x01 \x01(\x01\x12\x11\n\tdeviation\x18\x02 \x01(\x01\x12\x11\n\tgrey_mean\x18\x03 \x01(\x01\"m\n\x0cStoredVector\x12\x13\n\x0bsighting_id\x18\x01 \x01(\t\x12\x1e\n\x04kind\x18\x02 \x01(\x0e\x32\x10.resight.v1.Kind\x12(\n\tembedding\x18\x03 \x01(\x0b\x32\x15.resight.v1.Embedding\"\xd4\x01\n\x0cScanResponse\x12\"\n\x07matches\x18\x01 \x03(\x0b\x32\x11.resight.v1.Match\x12\x0f\n\x07\x63\x61meras\x18\x02 \x03(\t\x12\x12\n\nunfinished\x18\x03 \x03(\t\x12\x0f\n\x07partial\x18\x04 \x01(\x08\x12\x10\n\x08searched\x18\x05 \x01(\x03\x12(\n\x06wanted\x18\x06 \x03(\x0b\x32\x18.resight.v1.StoredVector\x12.\n\x05shown\x18\x07 \x03(\x0b\x32\x1f.resight.v1.GetSightingResponse\"\xc9\x01\n\x06Spaces\x12\x30\n\x07\x63urrent\x18\x01 \x03(\x0b\x32\x1f.resight.v1.Spaces.CurrentEntry\x12.\n\x06\x63oming\x18\x02 \x03(\x0b\x32\x1e.resight.v1.Spaces.ComingEntry\x1a.\n\x0c\x43urrentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0b\x43omingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xbe\x01\n\x14\x43ountEmbeddedRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\x12\"\n\x06spaces\x18\x02 \x01(\x0b\x32\x12.resight.v1.Spaces\x12>\n\x07\x63ounted\x18\x03 \x03(\x0b\x32-.resight.v1.CountEmbeddedRequest.CountedEntry\x1a.\n\x0c\x43ountedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"E\n\x15\x43ountEmbeddedResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\x12\x0f\n\x07settled\x18\x03 \x01(\x08\"Z\n\x14ReadSightingsRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\x12.\n\x04list\x18\x02 \x01(\x0b\x32 .resight.v1.ListSightingsRequest\"E\n\x15ReadSightingsResponse\x12,\n\x08sighting\x18\x01 \x01(\x0b\x32\x1a.resight.v1.SightingRecord\"+\n\x15ReadRecordingsRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\"C\n\x16ReadRecordingsResponse\x12)\n\nrecordings\x18\x01 \x03(\x0b\x32\x15.resight.v1.Recording\":\n\x12ReadAttemptRequest\x12\x11\n\tpartition\x18\x01 \x01(\r\x12\x11\n\tsource_id\x18\x02 \x01(\t\"v\n\x13ReadAttemptResponse\x12\"\n\x06source\x18\x01 \x01(\x0b\x32\x12.resight.v1.Source\x12*\n\x06result\x18\x02 \x01(\x0b\x32\x1a.resight.v1.UploadResponse\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t2\xa0\x03\n\x0cShardService\x12\x39\n\x04Scan\x12\x17.resight.v1.ScanRequest\x1a\x18.resight.v1.ScanResponse\x12T\n\rCountEmbedded\x12 .resight.v1.CountEmbeddedRequest\x1a!.resight.v1.CountEmbeddedResponse\x12V\n\rReadSightings\x12 .resight.v1.ReadSightingsRequest\x1a!.resight.v1.ReadSightingsResponse0\x01\x12W\n\x0eReadRecordings\x12!.resight.v1.ReadRecordingsRequest\x1a\".resight.v1.ReadRecordingsResponse\x12N\n\x0bReadAttempt\x12\x1e.resight.v1.ReadAttemptRequest\x1a\x1f.resight.v1.ReadAttemptResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16resight/v1/shard.proto\x12\nresight.v1\x1a\x17resight/v1/ingest.proto\x1a\x18resight/v1/matcher.proto\x1a\x18resight/v1/privacy.proto\x1a\x17resight/v1/topics.proto\x1a\x16resight/v1/types.proto\"\xb9\x01\n\x0bScanRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\x12%\n\x06probes\x18\x02 \x03(\x0b\x32\x15.resight.v1.ScanProbe\x12\"\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x12.resight.v1.Filter\x12\x0b\n\x03top\x18\x04 \x01(\r\x12\x17\n\x0fwith_thumbnails\x18\x05 \x01(\x08\x12\x12\n\nwanted_ids\x18\x06 \x03(\t\x12\x11\n\tshown_ids\x18\x07 \x03(\t\"\x83\x01\n\tScanProbe\x12\x1e\n\x04kind\x18\x01 \x01(\x0e\x32\x10.resight.v1.Kind\x12(\n\tembedding\x18\x02 \x01(\x0b\x32\x15.resight.v1.Embedding\x12,\n\tstrangers\x18\x03 \x01(\x0b\x32\x19.resight.v1.ScanStrangers\"C\n\rScanStrangers\x12\x0c\n\x04mean\x18\x01 \x01(\x01\x12\x11\n\tdeviation\x18\x02 \x01(\x01\x12\x11\n\tgrey_mean\x18\x03 \x01(\x01\"m\n\x0cStoredVector\x12\x13\n\x0bsighting_id\x18\x01 \x01(\t\x12\x1e\n\x04kind\x18\x02 \x01(\x0e\x32\x10.resight.v1.Kind\x12(\n\tembedding\x18\x03 \x01(\x0b\x32\x15.resight.v1.Embedding\"\xd4\x01\n\x0cScanResponse\x12\"\n\x07matches\x18\x01 \x03(\x0b\x32\x11.resight.v1.Match\x12\x0f\n\x07\x63\x61meras\x18\x02 \x03(\t\x12\x12\n\nunfinished\x18\x03 \x03(\t\x12\x0f\n\x07partial\x18\x04 \x01(\x08\x12\x10\n\x08searched\x18\x05 \x01(\x03\x12(\n\x06wanted\x18\x06 \x03(\x0b\x32\x18.resight.v1.StoredVector\x12.\n\x05shown\x18\x07 \x03(\x0b\x32\x1f.resight.v1.GetSightingResponse\"\xc9\x01\n\x06Spaces\x12\x30\n\x07\x63urrent\x18\x01 \x03(\x0b\x32\x1f.resight.v1.Spaces.CurrentEntry\x12.\n\x06\x63oming\x18\x02 \x03(\x0b\x32\x1e.resight.v1.Spaces.ComingEntry\x1a.\n\x0c\x43urrentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0b\x43omingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xbe\x01\n\x14\x43ountEmbeddedRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\x12\"\n\x06spaces\x18\x02 \x01(\x0b\x32\x12.resight.v1.Spaces\x12>\n\x07\x63ounted\x18\x03 \x03(\x0b\x32-.resight.v1.CountEmbeddedRequest.CountedEntry\x1a.\n\x0c\x43ountedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"E\n\x15\x43ountEmbeddedResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\x12\x0f\n\x07settled\x18\x03 \x01(\x08\"Z\n\x14ReadSightingsRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\x12.\n\x04list\x18\x02 \x01(\x0b\x32 .resight.v1.ListSightingsRequest\"E\n\x15ReadSightingsResponse\x12,\n\x08sighting\x18\x01 \x01(\x0b\x32\x1a.resight.v1.SightingRecord\"+\n\x15ReadRecordingsRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\"C\n\x16ReadRecordingsResponse\x12)\n\nrecordings\x18\x01 \x03(\x0b\x32\x15.resight.v1.Recording\":\n\x12ReadAttemptRequest\x12\x11\n\tpartition\x18\x01 \x01(\r\x12\x11\n\tsource_id\x18\x02 \x01(\t\"v\n\x13ReadAttemptResponse\x12\"\n\x06source\x18\x01 \x01(\x0b\x32\x12.resight.v1.Source\x12*\n\x06result\x18\x02 \x01(\x0b\x32\x1a.resight.v1.UploadResponse\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\"_\n\x10\x45raseHereRequest\x12\x12\n\npartitions\x18\x01 \x03(\r\x12\'\n\x05\x65rase\x18\x02 \x01(\x0b\x32\x18.resight.v1.EraseRequest\x12\x0e\n\x06survey\x18\x03 \x01(\x08\"J\n\x11\x45raseHereResponse\x12\x11\n\tsightings\x18\x01 \x01(\x03\x12\x11\n\tknown_ids\x18\x02 \x03(\t\x12\x0f\n\x07\x63\x61meras\x18\x03 \x03(\t2\xea\x03\n\x0cShardService\x12\x39\n\x04Scan\x12\x17.resight.v1.ScanRequest\x1a\x18.resight.v1.ScanResponse\x12T\n\rCountEmbedded\x12 .resight.v1.CountEmbeddedRequest\x1a!.resight.v1.CountEmbeddedResponse\x12V\n\rReadSightings\x12 .resight.v1.ReadSightingsRequest\x1a!.resight.v1.ReadSightingsResponse0\x01\x12W\n\x0eReadRecordings\x12!.resight.v1.ReadRecordingsRequest\x1a\".resight.v1.ReadRecordingsResponse\x12N\n\x0bReadAttempt\x12\x1e.resight.v1.ReadAttemptRequest\x1a\x1f.resight.v1.ReadAttemptResponse\x12H\n\tEraseHere\x12\x1c.resight.v1.EraseHereRequest\x1a\x1d.resight.v1.EraseHereResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,40 +42,44 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SPACES_COMINGENTRY']._serialized_options = b'8\001'
   _globals['_COUNTEMBEDDEDREQUEST_COUNTEDENTRY']._loaded_options = None
   _globals['_COUNTEMBEDDEDREQUEST_COUNTEDENTRY']._serialized_options = b'8\001'
-  _globals['_SCANREQUEST']._serialized_start=139
-  _globals['_SCANREQUEST']._serialized_end=324
-  _globals['_SCANPROBE']._serialized_start=327
-  _globals['_SCANPROBE']._serialized_end=458
-  _globals['_SCANSTRANGERS']._serialized_start=460
-  _globals['_SCANSTRANGERS']._serialized_end=527
-  _globals['_STOREDVECTOR']._serialized_start=529
-  _globals['_STOREDVECTOR']._serialized_end=638
-  _globals['_SCANRESPONSE']._serialized_start=641
-  _globals['_SCANRESPONSE']._serialized_end=853
-  _globals['_SPACES']._serialized_start=856
-  _globals['_SPACES']._serialized_end=1057
-  _globals['_SPACES_CURRENTENTRY']._serialized_start=964
-  _globals['_SPACES_CURRENTENTRY']._serialized_end=1010
-  _globals['_SPACES_COMINGENTRY']._serialized_start=1012
-  _globals['_SPACES_COMINGENTRY']._serialized_end=1057
-  _globals['_COUNTEMBEDDEDREQUEST']._serialized_start=1060
-  _globals['_COUNTEMBEDDEDREQUEST']._serialized_end=1250
-  _globals['_COUNTEMBEDDEDREQUEST_COUNTEDENTRY']._serialized_start=1204
-  _globals['_COUNTEMBEDDEDREQUEST_COUNTEDENTRY']._serialized_end=1250
-  _globals['_COUNTEMBEDDEDRESPONSE']._serialized_start=1252
-  _globals['_COUNTEMBEDDEDRESPONSE']._serialized_end=1321
-  _globals['_READSIGHTINGSREQUEST']._serialized_start=1323
-  _globals['_READSIGHTINGSREQUEST']._serialized_end=1413
-  _globals['_READSIGHTINGSRESPONSE']._serialized_start=1415
-  _globals['_READSIGHTINGSRESPONSE']._serialized_end=1484
-  _globals['_READRECORDINGSREQUEST']._serialized_start=1486
-  _globals['_READRECORDINGSREQUEST']._serialized_end=1529
-  _globals['_READRECORDINGSRESPONSE']._serialized_start=1531
-  _globals['_READRECORDINGSRESPONSE']._serialized_end=1598
-  _globals['_READATTEMPTREQUEST']._serialized_start=1600
-  _globals['_READATTEMPTREQUEST']._serialized_end=1658
-  _globals['_READATTEMPTRESPONSE']._serialized_start=1660
-  _globals['_READATTEMPTRESPONSE']._serialized_end=1778
-  _globals['_SHARDSERVICE']._serialized_start=1781
-  _globals['_SHARDSERVICE']._serialized_end=2197
+  _globals['_SCANREQUEST']._serialized_start=165
+  _globals['_SCANREQUEST']._serialized_end=350
+  _globals['_SCANPROBE']._serialized_start=353
+  _globals['_SCANPROBE']._serialized_end=484
+  _globals['_SCANSTRANGERS']._serialized_start=486
+  _globals['_SCANSTRANGERS']._serialized_end=553
+  _globals['_STOREDVECTOR']._serialized_start=555
+  _globals['_STOREDVECTOR']._serialized_end=664
+  _globals['_SCANRESPONSE']._serialized_start=667
+  _globals['_SCANRESPONSE']._serialized_end=879
+  _globals['_SPACES']._serialized_start=882
+  _globals['_SPACES']._serialized_end=1083
+  _globals['_SPACES_CURRENTENTRY']._serialized_start=990
+  _globals['_SPACES_CURRENTENTRY']._serialized_end=1036
+  _globals['_SPACES_COMINGENTRY']._serialized_start=1038
+  _globals['_SPACES_COMINGENTRY']._serialized_end=1083
+  _globals['_COUNTEMBEDDEDREQUEST']._serialized_start=1086
+  _globals['_COUNTEMBEDDEDREQUEST']._serialized_end=1276
+  _globals['_COUNTEMBEDDEDREQUEST_COUNTEDENTRY']._serialized_start=1230
+  _globals['_COUNTEMBEDDEDREQUEST_COUNTEDENTRY']._serialized_end=1276
+  _globals['_COUNTEMBEDDEDRESPONSE']._serialized_start=1278
+  _globals['_COUNTEMBEDDEDRESPONSE']._serialized_end=1347
+  _globals['_READSIGHTINGSREQUEST']._serialized_start=1349
+  _globals['_READSIGHTINGSREQUEST']._serialized_end=1439
+  _globals['_READSIGHTINGSRESPONSE']._serialized_start=1441
+  _globals['_READSIGHTINGSRESPONSE']._serialized_end=1510
+  _globals['_READRECORDINGSREQUEST']._serialized_start=1512
+  _globals['_READRECORDINGSREQUEST']._serialized_end=1555
+  _globals['_READRECORDINGSRESPONSE']._serialized_start=1557
+  _globals['_READRECORDINGSRESPONSE']._serialized_end=1624
+  _globals['_READATTEMPTREQUEST']._serialized_start=1626
+  _globals['_READATTEMPTREQUEST']._serialized_end=1684
+  _globals['_READATTEMPTRESPONSE']._serialized_start=1686
+  _globals['_READATTEMPTRESPONSE']._serialized_end=1804
+  _globals['_ERASEHEREREQUEST']._serialized_start=1806
+  _globals['_ERASEHEREREQUEST']._serialized_end=1901
+  _globals['_ERASEHERERESPONSE']._serialized_start=1903
+  _globals['_ERASEHERERESPONSE']._serialized_end=1977
+  _globals['_SHARDSERVICE']._serialized_start=1980
+  _globals['_SHARDSERVICE']._serialized_end=2470
 # @@protoc_insertion_point(module_scope)

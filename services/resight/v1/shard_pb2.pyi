@@ -1,5 +1,6 @@
 from resight.v1 import ingest_pb2 as _ingest_pb2
 from resight.v1 import matcher_pb2 as _matcher_pb2
+from resight.v1 import privacy_pb2 as _privacy_pb2
 from resight.v1 import topics_pb2 as _topics_pb2
 from resight.v1 import types_pb2 as _types_pb2
 from google.protobuf.internal import containers as _containers
@@ -168,3 +169,23 @@ class ReadAttemptResponse(_message.Message):
     result: _ingest_pb2.UploadResponse
     failure: str
     def __init__(self, source: _Optional[_Union[_topics_pb2.Source, _Mapping]] = ..., result: _Optional[_Union[_ingest_pb2.UploadResponse, _Mapping]] = ..., failure: _Optional[str] = ...) -> None: ...
+
+class EraseHereRequest(_message.Message):
+    __slots__ = ("partitions", "erase", "survey")
+    PARTITIONS_FIELD_NUMBER: _ClassVar[int]
+    ERASE_FIELD_NUMBER: _ClassVar[int]
+    SURVEY_FIELD_NUMBER: _ClassVar[int]
+    partitions: _containers.RepeatedScalarFieldContainer[int]
+    erase: _privacy_pb2.EraseRequest
+    survey: bool
+    def __init__(self, partitions: _Optional[_Iterable[int]] = ..., erase: _Optional[_Union[_privacy_pb2.EraseRequest, _Mapping]] = ..., survey: _Optional[bool] = ...) -> None: ...
+
+class EraseHereResponse(_message.Message):
+    __slots__ = ("sightings", "known_ids", "cameras")
+    SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_IDS_FIELD_NUMBER: _ClassVar[int]
+    CAMERAS_FIELD_NUMBER: _ClassVar[int]
+    sightings: int
+    known_ids: _containers.RepeatedScalarFieldContainer[str]
+    cameras: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, sightings: _Optional[int] = ..., known_ids: _Optional[_Iterable[str]] = ..., cameras: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -60,6 +60,11 @@ class ShardServiceStub:
                 request_serializer=resight_dot_v1_dot_shard__pb2.ReadAttemptRequest.SerializeToString,
                 response_deserializer=resight_dot_v1_dot_shard__pb2.ReadAttemptResponse.FromString,
                 _registered_method=True)
+        self.EraseHere = channel.unary_unary(
+                '/resight.v1.ShardService/EraseHere',
+                request_serializer=resight_dot_v1_dot_shard__pb2.EraseHereRequest.SerializeToString,
+                response_deserializer=resight_dot_v1_dot_shard__pb2.EraseHereResponse.FromString,
+                _registered_method=True)
 
 
 class ShardServiceServicer:
@@ -97,6 +102,12 @@ class ShardServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def EraseHere(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ShardServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -124,6 +135,11 @@ def add_ShardServiceServicer_to_server(servicer, server):
                     servicer.ReadAttempt,
                     request_deserializer=resight_dot_v1_dot_shard__pb2.ReadAttemptRequest.FromString,
                     response_serializer=resight_dot_v1_dot_shard__pb2.ReadAttemptResponse.SerializeToString,
+            ),
+            'EraseHere': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseHere,
+                    request_deserializer=resight_dot_v1_dot_shard__pb2.EraseHereRequest.FromString,
+                    response_serializer=resight_dot_v1_dot_shard__pb2.EraseHereResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -262,6 +278,33 @@ class ShardService:
             '/resight.v1.ShardService/ReadAttempt',
             resight_dot_v1_dot_shard__pb2.ReadAttemptRequest.SerializeToString,
             resight_dot_v1_dot_shard__pb2.ReadAttemptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseHere(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/resight.v1.ShardService/EraseHere',
+            resight_dot_v1_dot_shard__pb2.EraseHereRequest.SerializeToString,
+            resight_dot_v1_dot_shard__pb2.EraseHereResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,7 @@ class ShardServiceStub:
     """The rest fail unless the partitions are up to date here."""
     ReadRecordings: _grpc.UnaryUnaryMultiCallable[_shard_pb2.ReadRecordingsRequest, _shard_pb2.ReadRecordingsResponse]
     ReadAttempt: _grpc.UnaryUnaryMultiCallable[_shard_pb2.ReadAttemptRequest, _shard_pb2.ReadAttemptResponse]
+    EraseHere: _grpc.UnaryUnaryMultiCallable[_shard_pb2.EraseHereRequest, _shard_pb2.EraseHereResponse]
 
 @_typing.type_check_only
 class ShardServiceAsyncStub(ShardServiceStub):
@@ -51,6 +52,7 @@ class ShardServiceAsyncStub(ShardServiceStub):
     """The rest fail unless the partitions are up to date here."""
     ReadRecordings: _aio.UnaryUnaryMultiCallable[_shard_pb2.ReadRecordingsRequest, _shard_pb2.ReadRecordingsResponse]  # type: ignore[assignment]
     ReadAttempt: _aio.UnaryUnaryMultiCallable[_shard_pb2.ReadAttemptRequest, _shard_pb2.ReadAttemptResponse]  # type: ignore[assignment]
+    EraseHere: _aio.UnaryUnaryMultiCallable[_shard_pb2.EraseHereRequest, _shard_pb2.EraseHereResponse]  # type: ignore[assignment]
 
 class ShardServiceServicer(metaclass=_abc_1.ABCMeta):
     """What a cluster's services ask of one matcher. It is not meant for other programs, and may change."""
@@ -90,5 +92,12 @@ class ShardServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _shard_pb2.ReadAttemptRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_shard_pb2.ReadAttemptResponse, _abc.Awaitable[_shard_pb2.ReadAttemptResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def EraseHere(
+        self,
+        request: _shard_pb2.EraseHereRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shard_pb2.EraseHereResponse, _abc.Awaitable[_shard_pb2.EraseHereResponse]]: ...
 
 def add_ShardServiceServicer_to_server(servicer: ShardServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

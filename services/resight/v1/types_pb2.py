@@ -24,21 +24,25 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16resight/v1/types.proto\x12\nresight.v1\":\n\x03\x42ox\x12\t\n\x01x\x18\x01 \x01(\x02\x12\t\n\x01y\x18\x02 \x01(\x02\x12\r\n\x05width\x18\x03 \x01(\x02\x12\x0e\n\x06height\x18\x04 \x01(\x02\"V\n\x07Subject\x12\x1e\n\x04kind\x18\x01 \x01(\x0e\x32\x10.resight.v1.Kind\x12\x1c\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x0f.resight.v1.Box\x12\r\n\x05score\x18\x03 \x01(\x02\"8\n\tPathPoint\x12\r\n\x05\x66rame\x18\x01 \x01(\x03\x12\x1c\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x0f.resight.v1.Box\"*\n\tEmbedding\x12\r\n\x05space\x18\x01 \x01(\t\x12\x0e\n\x06vector\x18\x02 \x03(\x02*?\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n\x0bKIND_PERSON\x10\x01\x12\x10\n\x0cKIND_VEHICLE\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16resight/v1/types.proto\x12\nresight.v1\":\n\x03\x42ox\x12\t\n\x01x\x18\x01 \x01(\x02\x12\t\n\x01y\x18\x02 \x01(\x02\x12\r\n\x05width\x18\x03 \x01(\x02\x12\x0e\n\x06height\x18\x04 \x01(\x02\".\n\x07Polygon\x12#\n\x07\x63orners\x18\x01 \x03(\x0b\x32\x12.resight.v1.Corner\"\x1e\n\x06\x43orner\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\"V\n\x07Subject\x12\x1e\n\x04kind\x18\x01 \x01(\x0e\x32\x10.resight.v1.Kind\x12\x1c\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x0f.resight.v1.Box\x12\r\n\x05score\x18\x03 \x01(\x02\"8\n\tPathPoint\x12\r\n\x05\x66rame\x18\x01 \x01(\x03\x12\x1c\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x0f.resight.v1.Box\"*\n\tEmbedding\x12\r\n\x05space\x18\x01 \x01(\t\x12\x0e\n\x06vector\x18\x02 \x03(\x02*?\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n\x0bKIND_PERSON\x10\x01\x12\x10\n\x0cKIND_VEHICLE\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'resight.v1.types_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_KIND']._serialized_start=288
-  _globals['_KIND']._serialized_end=351
+  _globals['_KIND']._serialized_start=368
+  _globals['_KIND']._serialized_end=431
   _globals['_BOX']._serialized_start=38
   _globals['_BOX']._serialized_end=96
-  _globals['_SUBJECT']._serialized_start=98
-  _globals['_SUBJECT']._serialized_end=184
-  _globals['_PATHPOINT']._serialized_start=186
-  _globals['_PATHPOINT']._serialized_end=242
-  _globals['_EMBEDDING']._serialized_start=244
-  _globals['_EMBEDDING']._serialized_end=286
+  _globals['_POLYGON']._serialized_start=98
+  _globals['_POLYGON']._serialized_end=144
+  _globals['_CORNER']._serialized_start=146
+  _globals['_CORNER']._serialized_end=176
+  _globals['_SUBJECT']._serialized_start=178
+  _globals['_SUBJECT']._serialized_end=264
+  _globals['_PATHPOINT']._serialized_start=266
+  _globals['_PATHPOINT']._serialized_end=322
+  _globals['_EMBEDDING']._serialized_start=324
+  _globals['_EMBEDDING']._serialized_end=366
 # @@protoc_insertion_point(module_scope)

@@ -28,6 +28,20 @@ class Box(_message.Message):
     height: float
     def __init__(self, x: _Optional[float] = ..., y: _Optional[float] = ..., width: _Optional[float] = ..., height: _Optional[float] = ...) -> None: ...
 
+class Polygon(_message.Message):
+    __slots__ = ("corners",)
+    CORNERS_FIELD_NUMBER: _ClassVar[int]
+    corners: _containers.RepeatedCompositeFieldContainer[Corner]
+    def __init__(self, corners: _Optional[_Iterable[_Union[Corner, _Mapping]]] = ...) -> None: ...
+
+class Corner(_message.Message):
+    __slots__ = ("x", "y")
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    x: float
+    y: float
+    def __init__(self, x: _Optional[float] = ..., y: _Optional[float] = ...) -> None: ...
+
 class Subject(_message.Message):
     __slots__ = ("kind", "box", "score")
     KIND_FIELD_NUMBER: _ClassVar[int]

@@ -1,0 +1,89 @@
+"""Erasure and retention for one matcher: on its disk, in Kafka and in Redis."""
+
+import math
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import closing
+
+from resight.bus.kafka import Sender
+from resight.cluster.amending import amendments
+from resight.cluster.shard import Shard
+from resight.cluster.site import Site
+from resight.errors import OutageError
+from resight.matcher.database import transaction
+from resight.matcher.duties import clear_traces, doing
+from resight.matcher.erasing import erase_here
+from resight.matcher.expiry import expire
+from resight.privacy.retention import Retention
+from resight.v1.shard_pb2 import EraseHereRequest, EraseHereResponse
+from resight.watching.watchlist import Watchlist
+
+_PATIENCE_SECONDS = 60
+_NUDGE_SECONDS = 3600
+_CHECKPOINTS_TO_WAIT = 3
+_LEAST_WAIT_SECONDS = 2
+
+
+class Janitor:
+    def __init__(self, site: Site, shard: Shard) -> None:
+        self._site, self._shard = site, shard
+        self._retention, self._watchlist = Retention(site.store), Watchlist(site.store)
+        self._nudged_at: dict[int, float] = {}
+        self._turn = threading.Lock()
+
+    def erase_here(self, request: EraseHereRequest) -> EraseHereResponse:
+        if not self._shard.is_current(request.partitions):
+            raise OutageError(f"The shard {self._shard.name} is catching up; erase again shortly.")
+        answers = [erase_here(self._shard.folder_of(each), request) for each in request.partitions]
+        if not request.survey:
+            self._finish(request.partitions, _PATIENCE_SECONDS)
+        return EraseHereResponse(
+            sightings=sum(each.sightings for each in answers),
+            known_ids=[id for each in answers for id in each.known_ids],
+            cameras=[camera for each in answers for camera in each.cameras],
+        )
+
+    def tend(self) -> None:
+        """To be called every few seconds. A partition that is being rebuilt waits until it is whole."""
+        partitions, horizon_ns = sorted(self._shard.current_at.copy()), self._retention.horizon_ns()
+        for partition in partitions:
+            expire(self._shard.folder_of(partition), horizon_ns)
+        self._finish(partitions, 0)
+        wait_seconds = max(_CHECKPOINTS_TO_WAIT * self._site.settings.checkpoint_seconds, _LEAST_WAIT_SECONDS)
+        for partition in partitions:  # by now the checkpoint has been replaced, but Redis's log still has it
+            with doing(self._shard.folder_of(partition), "checkpoint", age_seconds=wait_seconds) as owed:
+                if owed:
+                    self._site.store.scrub()
+
+    def _finish(self, partitions: Iterable[int], patience_seconds: float) -> None:
+        with self._turn:
+            for partition in (partitions := list(partitions)):
+                self._amend(partition)
+            for partition in partitions:
+                folder = self._shard.folder_of(partition)
+                clear_traces(folder, self._watchlist.forget, patience_seconds=patience_seconds)
+
+    def _amend(self, partition: int) -> None:
+        folder, now = self._shard.folder_of(partition), time.monotonic()
+        with doing(folder, "publish", "bury", "bury path", "resend", "end") as owed:
+            with transaction(folder) as database:
+                query = "SELECT erasure FROM erasures WHERE key = ?"
+                erasures = {
+                    key: database.execute(query, (key,)).fetchone()[0] for key in owed.get("publish", ())
+                }
+                due = bool(erasures) or next(amendments(database, owed), None) is not None
+            # Kafka compacts only closed segments, and closes one only when another record comes.
+            nudging = now - self._nudged_at.get(partition, -math.inf) > _NUDGE_SECONDS
+            if due or nudging:
+                with closing(Sender(self._site.broker)) as sender:
+                    for key, erasure in erasures.items():
+                        sender.send("erasures", partition, key, erasure)
+                    sender.flush()  # first, so that nobody is ever gone without a record that keeps them out
+                    with transaction(folder) as database:
+                        for key, event, sent_ms in amendments(database, owed):
+                            value = None if event is None else event.SerializeToString()
+                            sender.send("sightings", partition, key, value, sent_ms=sent_ms)
+                    sender.send("sightings", partition, "nudge", None)
+                    sender.flush()
+                self._nudged_at[partition] = now
