@@ -13,6 +13,7 @@ spec:
       - {resource: {type: topic, name: files}, operations: [Create, Describe, DescribeConfigs, Write]}
       - {resource: {type: topic, name: tracklets}, operations: [Create, Describe, DescribeConfigs]}
       - {resource: {type: topic, name: sightings}, operations: [Create, Describe, DescribeConfigs]}
+      - {resource: {type: topic, name: erasures}, operations: [Create, Describe, DescribeConfigs]}
       - {resource: {type: topic, name: rejected}, operations: [Create, Describe, DescribeConfigs]}
 ---
 apiVersion: kafka.strimzi.io/v1
@@ -29,6 +30,7 @@ spec:
       - {resource: {type: topic, name: files}, operations: [Create, Describe, DescribeConfigs, Read]}
       - {resource: {type: topic, name: tracklets}, operations: [Create, Describe, DescribeConfigs, Write]}
       - {resource: {type: topic, name: sightings}, operations: [Create, Describe, DescribeConfigs]}
+      - {resource: {type: topic, name: erasures}, operations: [Create, Describe, DescribeConfigs]}
       - {resource: {type: topic, name: rejected}, operations: [Create, Describe, DescribeConfigs, Write]}
       - {resource: {type: group, name: resight-detector}, operations: [Read]}
 ---
@@ -46,6 +48,7 @@ spec:
       - {resource: {type: topic, name: files}, operations: [Create, Describe, DescribeConfigs]}
       - {resource: {type: topic, name: tracklets}, operations: [Create, Describe, DescribeConfigs, Read]}
       - {resource: {type: topic, name: sightings}, operations: [Create, Describe, DescribeConfigs, Write]}
+      - {resource: {type: topic, name: erasures}, operations: [Create, Describe, DescribeConfigs]}
       - {resource: {type: topic, name: rejected}, operations: [Create, Describe, DescribeConfigs, Write]}
       - {resource: {type: group, name: resight-embedder}, operations: [Read]}
 ---
@@ -62,7 +65,8 @@ spec:
       - {resource: {type: topic, name: frames}, operations: [Create, Describe, DescribeConfigs]}
       - {resource: {type: topic, name: files}, operations: [Create, Describe, DescribeConfigs]}
       - {resource: {type: topic, name: tracklets}, operations: [Create, Describe, DescribeConfigs]}
-      - {resource: {type: topic, name: sightings}, operations: [Create, Describe, DescribeConfigs, Read]}
+      - {resource: {type: topic, name: sightings}, operations: [Create, Describe, DescribeConfigs, Read, Write]}
+      - {resource: {type: topic, name: erasures}, operations: [Create, Describe, DescribeConfigs, Read, Write]}
       - {resource: {type: topic, name: rejected}, operations: [Create, Describe, DescribeConfigs, Write]}
 ---
 apiVersion: kafka.strimzi.io/v1
