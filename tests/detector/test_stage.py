@@ -235,3 +235,24 @@ def test_live_pictures_that_nothing_would_look_at_are_not_decoded(tmp_path, monk
     (walker,) = tracks(stream)
     assert len(decoded) < 20
     assert all(point.box.x == pytest.approx(9 + point.frame, abs=1) for point in path_of(walker))
+
+
+def test_someone_near_the_camera_is_found_at_a_glance_and_someone_far_behind_is_still_found(events):
+    scene = draw((BLUE, 480, 20), shape=(480, 640))
+    scene[40:460, 120:320] = RED
+    detector = BlockDetector()
+    detector.sight = detector.sight._replace(frame_pixels=480 * 640)
+    found = tracks(events([draw(shape=(480, 640))] * 10 + [scene] * 15), detector)
+    assert sorted(round(path_of(each)[-1].box.height, -1) for each in found) == [50, 420]
+    assert detector.pixels < 1.25 * 480 * 640  # of which the first frame is 1
+
+
+def test_whoever_vanishes_between_detections_was_seen_until_then(events):
+    (walker,) = tracks(events([draw(*[(RED, 10 + 2 * n, 100)] * (n < 55)) for n in range(100)]))
+    assert 52 <= walker[-1].last_frame <= 57
+
+
+def test_a_change_of_exposure_alone_needs_no_detection(events):
+    detector = BlockDetector()
+    assert not tracks(events([draw()] * 10 + [(draw() * 1.2).astype(np.uint8)] * 20), detector)
+    assert len(detector.queries) == 1

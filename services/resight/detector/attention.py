@@ -13,13 +13,17 @@ _MARGIN = 0.25
 _MARGIN_A_SECOND = 0.15  # more, for a track that has gone unseen
 _LOST_MARGIN = 0.3  # more, for one that flow or the detector has lost
 _PASSING = 0.5  # difference in speed, a second; those who walk together keep their places
+_NOVELTY_MARGIN = 0.15
 _SETTLED_HITS = 3
+_GLANCE_SAVING = 1.5  # in each side
+_MOST = 0.8
 _IN_THE_WAY = 0.2  # share of a track that may show in another's region without being shown whole
 
 # In the detector's pixels.
 _AMPLE_EXTENT = 42
+_CLOSER_EXTENT = 72  # for someone new, or just missed
+_GLANCED_EXTENT = 128
 _LEAST_REGION = np.array([48, 72])
-_NOVELTY_MARGIN = 8
 
 
 def in_doubt(tracks: Sequence[Track], frame_shape: tuple[int, int]) -> Flags:
@@ -44,10 +48,25 @@ def _is_in_doubt(track: Track, risky: bool) -> bool:
     return track.slipped or (track.is_under_way and (risky or unsettled))
 
 
+def is_worth_a_glance(novelties: Floats, *, scale: float, frame_shape: tuple[int, int]) -> bool:
+    """A large change is most often one person near the camera, unless it fills the frame."""
+    largest = float(areas(novelties).max(initial=0))
+    return (_GLANCE_SAVING * _GLANCED_EXTENT / scale) ** 2 < largest < _MOST * frame_shape[0] * frame_shape[1]
+
+
 def regions_for(
-    tracks: Sequence[Track], due: Flags, novelties: Floats, *, scale: float, frame_shape: tuple[int, int]
+    tracks: Sequence[Track],
+    due: Flags,
+    novelties: Floats,
+    *,
+    scale: float,
+    frame_shape: tuple[int, int],
+    glance: bool,
 ) -> tuple[Floats, Floats]:
-    """Boxes to show, and the scale of each. `scale` is that at which the detector sees a whole frame."""
+    """Boxes to show, and the scale of each. `scale` is that at which the detector sees a whole frame.
+
+    At a `glance`, each novelty is taken for one thing of that size, and shrunk accordingly.
+    """
     boxes = boxes_of(tracks)
     margins = [
         _MARGIN + _MARGIN_A_SECOND * track.unseen_seconds + _LOST_MARGIN * (track.slipped or track.misses > 0)
@@ -56,15 +75,19 @@ def regions_for(
     # Someone whom the frame cut off may be larger than their box, which flow has carried inwards.
     cut = np.array([track.cut for track in tracks], bool).reshape(-1, 4)
     around = clipped(np.where(cut, [0, 0, *frame_shape[::-1]], grown(boxes, np.array(margins))), frame_shape)
-    own_scales = np.minimum(scale, _AMPLE_EXTENT / np.sqrt(areas(boxes)))
-
-    spare = np.maximum(_LEAST_REGION / scale - sizes(novelties), 2 * _NOVELTY_MARGIN / scale) / 2
-    new = novelties + np.hstack([-spare, spare])
-    # A small change beside someone is their shadow or a neighbour. Elsewhere it may be a distant crowd.
-    beside = (intersections(new, around) > 0) & (areas(novelties)[:, None] <= areas(around))
-    new_scales = np.where(beside.any(1), (beside * own_scales).max(1, initial=0), scale)
-
+    closer = np.array([track.misses > 0 or track.hits == 1 for track in tracks], bool)
+    own_scales = np.minimum(scale, np.where(closer, _CLOSER_EXTENT, _AMPLE_EXTENT) / np.sqrt(areas(boxes)))
     present = np.array([not track.misses for track in tracks], bool)
+
+    new = grown(novelties, _NOVELTY_MARGIN)
+    spare = np.maximum(_LEAST_REGION / scale - sizes(new), 0) / 2
+    new += np.hstack([-spare, spare])
+    # A small change beside someone is their shadow or a neighbour. Elsewhere it may be a distant crowd.
+    beside = (intersections(new, around) > 0) & (areas(novelties)[:, None] <= areas(boxes)) & present
+    new_scales = np.where(beside.any(1), (beside * own_scales).max(1, initial=0), scale)
+    if glance:
+        new_scales = np.minimum(new_scales, _GLANCED_EXTENT / np.sqrt(areas(new)))
+
     shown = due | (present & (shares_within(boxes, np.vstack([around[due], new])) > _IN_THE_WAY))
     shown &= areas(around.round()) > 0
     return np.vstack([around[shown], new]), np.concatenate([own_scales[shown], new_scales])

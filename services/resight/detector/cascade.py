@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from resight.boxes import Flags, Floats, grown, shares_within
-from resight.detector.attention import NEAR, in_doubt, is_at_edge, regions_for
+from resight.detector.attention import NEAR, in_doubt, is_at_edge, is_worth_a_glance, regions_for
 from resight.detector.audit import Audit
 from resight.detector.draft import Draft
 from resight.detector.frame import Frame
@@ -58,6 +58,7 @@ class Cascade:
         self._looked: Frame | None = None
         self._detected_ns = self._audited_ns = 0
         self._panning = False
+        self._glanced = False  # the last look was too coarse to say that nobody else is there
         self._haste = 1
 
     def take_tracklets(self) -> list[Tracklet]:
@@ -131,7 +132,7 @@ class Cascade:
     def _rest_seconds(self, frame: Frame) -> float:
         """Between two detections."""
         present = [track for track in self._drafts if not track.misses]
-        if any(track.hits == 1 for track in present):
+        if self._glanced or any(track.hits == 1 for track in present):
             return self._pace.confirm_seconds
         crossing = any(is_at_edge(track, frame.shape) and track.is_under_way for track in present)
         return self._pace.edge_seconds if crossing else self._pace.detect_seconds
@@ -154,13 +155,17 @@ class Cascade:
         tracks = self._tracker.tracks
         present = boxes_of([track for track in tracks if not track.misses])
         novelties = np.vstack([gate.novelties(frame, grown(present, NEAR)), self._leads])
-        due = self._due(frame, last=last)
+        due, may_glance = self._due(frame, last=last), not (self._glanced or last)
+        self._glanced = False
         if not due.any() and not len(novelties):
             return None
         mosaic = None
         if self._sight.frame_pixels:
             scale = frame_scale(self._sight.frame_pixels, frame.shape)
-            regions, scales = regions_for(tracks, due, novelties, scale=scale, frame_shape=frame.shape)
+            self._glanced = may_glance and is_worth_a_glance(novelties, scale=scale, frame_shape=frame.shape)
+            regions, scales = regions_for(
+                tracks, due, novelties, scale=scale, frame_shape=frame.shape, glance=self._glanced
+            )
             mosaic = Mosaic.of(regions, scales, frame.shape) if len(regions) else None
         return Look(frame, mosaic, np.vstack([novelties, boxes_of(tracks)[due]]))
 
@@ -184,7 +189,8 @@ class Cascade:
                 self._drafts[seen.track] = Draft(self._source, frame, place, seen.track.kind)
             self._drafts[seen.track].see(frame, seen)
         present = [track for track in self._drafts if not track.misses]
-        gate.settle(frame, findings.regions, grown(boxes_of(present), NEAR))
+        occupied = grown(boxes_of(present), NEAR)
+        gate.settle(frame, findings.found.boxes if self._glanced else findings.regions, occupied)
         followed = grown(boxes_of([track for track in present if not track.slipped]), NEAR)
         self._leads = grown(findings.leads[shares_within(findings.leads, followed) < 0.5], _LEAD_MARGIN)
 

@@ -1,8 +1,11 @@
 """A tracklet while it grows: its path, its views, and when to tell of them."""
 
 import hashlib
+from typing import NamedTuple
 
-from resight.boxes import Floats, clipped
+import numpy as np
+
+from resight.boxes import Floats, areas, clipped
 from resight.detector.frame import Frame
 from resight.detector.tracker import Observation
 from resight.detector.views import BestViews
@@ -15,12 +18,18 @@ _TRAIL_EVERY = 2
 _CLEAR_GLIMPSE = 0.97  # a lone detection with this score, and overlapping nobody, is believed
 
 
+class _Step(NamedTuple):
+    frame: int
+    time_ns: int
+    box: Floats
+
+
 class Draft:
     def __init__(self, source: Source, frame: Frame, place: int, kind: str) -> None:
         """`place` is its rank among the tracklets that start in this frame."""
         self._views = BestViews()
         self._path: list[PathPoint] = []
-        self._trail: list[tuple[int, Floats]] = []  # where flow has carried it since it was last seen
+        self._trail: list[_Step] = []  # where flow has carried it since it was last seen
         self._box: Floats
         self._believed = False
         self._live = source.live
@@ -50,19 +59,28 @@ class Draft:
 
     def carry(self, frame: Frame, box: Floats | None) -> None:
         """Optical flow puts it here, or has lost it."""
-        if box is None:
-            self._trail.clear()
-        else:
-            self._trail.append((frame.number, box))
+        if box is not None:
+            self._trail.append(_Step(frame.number, frame.time_ns, box))
+        elif self._trail:  # they were there until now, whether or not they are found again
+            self._follow_trail(self._trail, np.zeros(4))
+            self._trail = []
 
     def _join_trail(self, frame: Frame, box: Floats) -> None:
         """The trail ends at this frame. Its error there is shared out along it."""
         trail, self._trail = self._trail, []
-        if trail and trail[-1][0] == frame.number:
-            start, error = self._head.last_frame, box - trail[-1][1]
-            for number, carried in trail[_TRAIL_EVERY - 1 : -1 : _TRAIL_EVERY]:
-                mended = carried + error * (number - start) / (frame.number - start)
-                self._path.append(PathPoint(frame=number, box=pack_box(clipped(mended, frame.shape))))
+        if len(trail) > 1 and trail[-1].frame == frame.number:
+            error = (box - trail[-1].box) / (frame.number - self._head.last_frame)
+            self._follow_trail(trail[:-1], error)
+
+    def _follow_trail(self, trail: list[_Step], error_a_frame: Floats) -> None:
+        head, start = self._head, self._head.last_frame
+        for step in trail[(len(trail) - 1) % _TRAIL_EVERY :: _TRAIL_EVERY]:
+            box = clipped(
+                step.box + error_a_frame * (step.frame - start), (head.frame_height, head.frame_width)
+            )
+            if areas(box):
+                self._path.append(PathPoint(frame=step.frame, box=pack_box(box)))
+                head.last_frame, head.last_seen_ns = step.frame, step.time_ns
 
     def stay(self, frame: Frame) -> None:
         """It is where it was last seen."""

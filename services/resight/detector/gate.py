@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from resight.boxes import Flags, Floats, cut, from_xywh
+from resight.boxes import Flags, Floats, areas, cut, from_xywh
 from resight.detector.frame import Frame, Grey
 
 # In a blurred frame of about 256×192.
@@ -11,6 +11,8 @@ _CHANGED_LEVELS = 12  # of 255
 _CHANGED_PIXELS = 4
 _THINNEST = np.ones((2, 2), np.uint8)  # anything thinner is rain, a wire or noise
 _JOINING = np.ones((5, 5), np.uint8)  # changes this near to each other are one
+_SPARSE = np.s_[::8, ::8]
+_MAX_GAIN = 1.3
 
 
 class Gate:
@@ -23,13 +25,14 @@ class Gate:
 
     def stirred(self, frame: Frame, boxes: Floats) -> tuple[Flags, float]:
         """Which boxes hold a change, and the share of the frame that does."""
-        changed = _differing(frame.blurred, self._seen)
+        changed = _differing(self._levelled(frame), self._seen)
         counts = [np.count_nonzero(cut(changed, box)) for box in boxes * self._scale]
         return np.array(counts) >= _CHANGED_PIXELS, float(np.count_nonzero(changed) / changed.size)
 
     def novelties(self, frame: Frame, known: Floats) -> Floats:
         """A box around each change that lies outside the `known` boxes, and is not just their wake."""
-        changed = _differing(frame.blurred, self._seen) & _differing(frame.blurred, self._empty)
+        now = self._levelled(frame)
+        changed = _differing(now, self._seen) & _differing(now, self._empty)
         for box in known * self._scale:
             cut(changed, box)[:] = 0
         changed = np.asarray(cv2.morphologyEx(changed, cv2.MORPH_OPEN, _THINNEST), np.uint8)
@@ -41,12 +44,19 @@ class Gate:
 
     def settle(self, frame: Frame, regions: Floats, occupied: Floats) -> None:
         """The detector has looked at these regions."""
-        empty = self._empty.copy()
+        whole = areas(regions).max(initial=0) >= frame.shape[0] * frame.shape[1]
+        now, empty = frame.blurred if whole else self._levelled(frame), self._empty.copy()
         for region in regions * self._scale:
-            cut(self._seen, region)[:] = cut(empty, region)[:] = cut(frame.blurred, region)
+            cut(self._seen, region)[:] = cut(empty, region)[:] = cut(now, region)
         for box in occupied * self._scale:
             cut(empty, box)[:] = cut(self._empty, box)
         self._empty = empty
+
+    def _levelled(self, frame: Frame) -> Grey:
+        """With a slight change of exposure undone, such as cameras make when someone walks in."""
+        gain = float(np.median((self._seen[_SPARSE] + 1.0) / (frame.blurred[_SPARSE] + 1.0)))
+        slight = 1 / _MAX_GAIN < gain < _MAX_GAIN
+        return np.asarray(cv2.convertScaleAbs(frame.blurred, alpha=gain if slight else 1), np.uint8)
 
 
 def _differing(first: Grey, second: Grey) -> Grey:

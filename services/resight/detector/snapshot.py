@@ -16,7 +16,7 @@ _ALLOWED = {
     "resight.detector.audit": {"Audit"},
     "resight.detector.cascade": {"Cascade", "Pace"},
     "resight.detector.decoder": {"Decoder"},
-    "resight.detector.draft": {"Draft"},
+    "resight.detector.draft": {"Draft", "_Step"},
     "resight.detector.frame": {"Frame"},
     "resight.detector.gate": {"Gate"},
     "resight.detector.stage": {"OpenSource"},
