@@ -11,11 +11,13 @@ import pytest
 
 import resight
 from resight.matcher import coding
+from resight.matcher.attempts import source_of
 from resight.matcher.database import DATABASE, transaction
+from resight.matcher.spaces import stored_spaces
 from resight.matcher.stage import MatcherStage
 from resight.pictures import encode_jpeg
 from resight.v1.topics_pb2 import SightingEvent, Source, Tracklet
-from resight.v1.types_pb2 import KIND_PERSON, Box
+from resight.v1.types_pb2 import KIND_PERSON, Box, Embedding
 from resight.wire import SECOND
 from tests.matcher.events import sighting
 from tests.scenes import BLUE, HALL_START, RED, block, draw, write_passers
@@ -149,6 +151,21 @@ def test_another_detector_s_ids_and_boxes_do_not_fool_it(tmp_path):
     kept = stored(tmp_path)
     assert kept.keys() == {"a", "beside", "later"}
     assert not red_pixels(kept["a"]) + red_pixels(kept["beside"])
+
+
+def test_a_bystander_s_watch_loses_its_glimpse_of_the_erased(folder, small_models):
+    with resight.open(folder, **small_models) as gallery:
+        red, blue = red_and_blue(gallery)
+        with transaction(folder) as database:
+            source, space = source_of(database, red.recording_id), stored_spaces(database)["person"]
+        behind = walker(source, "behind", lambda n: 32 + 6 * n)
+        behind.sighting.embedding.CopyFrom(Embedding(space=space, vector=[0, 0, 1]))
+        MatcherStage(folder).process([behind])
+        glimpse = gallery.sighting("behind").crop_jpegs[0]
+        gallery.add_watch(sightings=["behind", blue], label="a bystander", reason="a test")
+        gallery.erase(red)
+        assert not found_in(folder, [glimpse[-80:-40]])
+        assert (len(gallery.watches()), red_pixels(gallery.sighting("behind"))) == (1, 0)
 
 
 def test_someone_erased_while_in_view_stays_out_of_what_follows(tmp_path):

@@ -34,16 +34,18 @@ def note_if_unheld(database: sqlite3.Connection, event: SightingEvent) -> None:
     elif event.HasField("sighting"):
         row = database.execute(_SIGHTING, which).fetchone()
         if not row or row["revision"] != tracklet.revision:
-            owe(database, "resend", kafka_key(*which))
+            owe(database, "resend open" if row else "bury", kafka_key(*which))
 
 
 def amendments(database: sqlite3.Connection, owed: Mapping[Duty, set[str]]) -> Iterator[Amendment]:
-    resent = owed.get("resend", set())
-    for key in resent | owed.get("bury", set()):
+    resent, stale = owed.get("resend", set()), owed.get("resend open", set())
+    for key in resent | stale | owed.get("bury", set()):
         row = database.execute(_SIGHTING, key.rsplit("/", 2)).fetchone()
         if row is None:
             yield from (Amendment(key, None), Amendment(f"{key}/open", None))
-        elif key in resent:
+        elif key in stale and key not in resent and row["closed"]:
+            yield Amendment(f"{key}/open", None)
+        elif key in resent or key in stale:
             sent_ms = SightingRecord.FromString(row["record"]).indexed.ToMilliseconds()
             yield from (Amendment(*record, sent_ms) for record in records_of(_event(database, row)))
     for key in owed.get("bury path", ()):

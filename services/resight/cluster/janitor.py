@@ -12,14 +12,17 @@ from resight.cluster.shard import Shard
 from resight.cluster.site import Site
 from resight.errors import OutageError
 from resight.matcher.database import transaction
-from resight.matcher.duties import clear_traces, doing
+from resight.matcher.duties import KAFKA_DUTIES, doing
 from resight.matcher.erasing import erase_here
 from resight.matcher.expiry import expire
 from resight.privacy.retention import Retention
+from resight.privacy.traces import clear_traces
 from resight.v1.shard_pb2 import EraseHereRequest, EraseHereResponse
 from resight.watching.watchlist import Watchlist
+from resight.wire import SECOND
 
 _PATIENCE_SECONDS = 60
+_EXPIRY_STEP_NS = 60 * SECOND  # so that tombstones go in batches
 _NUDGE_SECONDS = 3600
 _CHECKPOINTS_TO_WAIT = 3
 _LEAST_WAIT_SECONDS = 2
@@ -30,6 +33,7 @@ class Janitor:
         self._site, self._shard = site, shard
         self._retention, self._watchlist = Retention(site.store), Watchlist(site.store)
         self._nudged_at: dict[int, float] = {}
+        self._horizons_ns: dict[int, int] = {}
         self._turn = threading.Lock()
 
     def erase_here(self, request: EraseHereRequest) -> EraseHereResponse:
@@ -48,7 +52,9 @@ class Janitor:
         """To be called every few seconds. A partition that is being rebuilt waits until it is whole."""
         partitions, horizon_ns = sorted(self._shard.current_at.copy()), self._retention.horizon_ns()
         for partition in partitions:
-            expire(self._shard.folder_of(partition), horizon_ns)
+            if abs(horizon_ns - self._horizons_ns.get(partition, 0)) > _EXPIRY_STEP_NS:
+                expire(self._shard.folder_of(partition), horizon_ns)
+                self._horizons_ns[partition] = horizon_ns
         self._finish(partitions, 0)
         wait_seconds = max(_CHECKPOINTS_TO_WAIT * self._site.settings.checkpoint_seconds, _LEAST_WAIT_SECONDS)
         for partition in partitions:  # by now the checkpoint has been replaced, but Redis's log still has it
@@ -62,11 +68,11 @@ class Janitor:
                 self._amend(partition)
             for partition in partitions:
                 folder = self._shard.folder_of(partition)
-                clear_traces(folder, self._watchlist.forget, patience_seconds=patience_seconds)
+                clear_traces(folder, self._watchlist, patience_seconds=patience_seconds)
 
     def _amend(self, partition: int) -> None:
         folder, now = self._shard.folder_of(partition), time.monotonic()
-        with doing(folder, "publish", "bury", "bury path", "resend", "end") as owed:
+        with doing(folder, *KAFKA_DUTIES) as owed:
             with transaction(folder) as database:
                 query = "SELECT erasure FROM erasures WHERE key = ?"
                 erasures = {

@@ -70,7 +70,7 @@ def run_service(role: Role, site: Site, options: Options, ready: threading.Event
             f"{name!r} cannot name a service; give a --name of letters, digits, dots and dashes."
         )
     presence, watchlist = Presence(site.store, role, name), Watchlist(site.store)
-    in_redis = [each(site.store) for each in (Cameras, TravelTimes, Masks, Retention)]
+    in_redis: list[object] = [each(site.store) for each in (Cameras, TravelTimes, Masks, Retention)]
     in_redis += [watchlist, Webhooks(watchlist)]
     backend: Any = SimpleNamespace(
         **{method: _forwarded(site, other, method) for method, other in _ANSWERED_BY.items()},

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from resight.errors import ResightError
-from resight.matcher.duties import CLUSTER_DUTIES, clear_traces, doing
+from resight.matcher.duties import KAFKA_DUTIES, doing
 from resight.matcher.expiry import expire
 from resight.privacy.requests import erase_everywhere
 from resight.privacy.retention import Retention
+from resight.privacy.traces import clear_traces
 from resight.registry.store import GalleryStore
 from resight.v1 import privacy_pb2
 from resight.watching.watchlist import Watchlist
@@ -62,5 +63,5 @@ class Keeper:
 
     def _finish(self, patience_seconds: float) -> None:
         expire(self._folder, self._retention.horizon_ns())
-        with doing(self._folder, *CLUSTER_DUTIES):
-            clear_traces(self._folder, self._watchlist.forget, patience_seconds=patience_seconds)
+        with doing(self._folder, *KAFKA_DUTIES, "checkpoint"):  # these are only struck off
+            clear_traces(self._folder, self._watchlist, patience_seconds=patience_seconds)

@@ -6,26 +6,28 @@ A duty is stored with the change, and struck off once it is done, so a crash onl
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from resight.matcher.database import scrub, transaction
+from resight.matcher.database import transaction
 
 Duty = Literal[
     "forget",  # a sighting's id, for the watchlist
+    "recrop",  # the id of one that was blanked, whose crops the watchlist may have copied
     "truncate",  # the log
     "rewrite",  # the whole file
     # The rest matter only in a cluster.
     "publish",  # an erasure's key
     "bury",  # a sighting's key in Kafka, which may be out of use
     "bury path",
-    "resend",  # a sighting's key, under which Kafka may hold something else than the gallery does
+    "resend",  # a sighting's key, under which Kafka holds pictures that have since been blanked
+    "resend open",  # the same, where Kafka's last open revision may not be the latest
     "end",  # a recording's id
     "checkpoint",  # a detector's may have held someone erased
 ]
-CLUSTER_DUTIES: tuple[Duty, ...] = ("publish", "bury", "bury path", "resend", "end", "checkpoint")
+KAFKA_DUTIES: tuple[Duty, ...] = ("publish", "bury", "bury path", "resend", "resend open", "end")
 
 
 def owe(database: sqlite3.Connection, duty: Duty, subject: str = "") -> None:
@@ -52,17 +54,3 @@ def doing(folder: Path, *duties: Duty, age_seconds: float = 0) -> Iterator[dict[
     if rows:
         with transaction(folder, write=True, create=False) as database:
             database.executemany("DELETE FROM duties WHERE number = ?", [row[:1] for row in rows])
-
-
-def clear_traces(folder: Path, forget: Callable[[Collection[str]], None], *, patience_seconds: float) -> None:
-    """Of whatever has been erased or has expired, in the watchlist and in the gallery's files."""
-    with doing(folder, "forget") as owed:
-        if owed:
-            forget(owed["forget"])
-    with doing(folder, "rewrite", "truncate") as owed:
-        if owed:
-            scrub(
-                folder, rewrite=False, patience_seconds=patience_seconds
-            )  # no use rewriting until this works
-        if "rewrite" in owed:
-            scrub(folder, rewrite=True, patience_seconds=patience_seconds)

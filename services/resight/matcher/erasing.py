@@ -88,9 +88,11 @@ def is_erased(database: sqlite3.Connection, source: Source, tracklet: Tracklet) 
     return _recorded(database, _key(source, tracklet)) is not None
 
 
-def count_erased(database: sqlite3.Connection, source: Source) -> int:
-    query = "SELECT count(*) FROM erasures WHERE (recording, epoch) = (?, ?) AND sighting != ''"
-    return int(database.execute(query, (source.id, source.epoch)).fetchone()[0])
+def count_erased(database: sqlite3.Connection, source: Source) -> int | None:
+    """Of this attempt's sightings. None if nothing was ever erased from the recording."""
+    query = "SELECT sum(epoch = ? AND sighting != '') FROM erasures WHERE recording = ?"
+    count: int | None = database.execute(query, (source.epoch, source.id)).fetchone()[0]
+    return count
 
 
 def _key(source: Source, tracklet: Tracklet) -> str:
@@ -184,6 +186,7 @@ def _screen_stored(database: sqlite3.Connection, recording: Source, bounds: Sequ
                 database.execute("UPDATE pictures SET tracklet = ? WHERE sighting = ?", (blanked, key))
                 owe(database, "resend", kafka_key(tracklet.id, epoch, generation))
                 owe(database, "end", source.id)
+                owe(database, "recrop", tracklet.id)
                 changed += 1
     return changed + impose(database, echoes, publish=True)
 

@@ -76,7 +76,7 @@ def _finish(database: sqlite3.Connection, source: Source, end: SourceEnd) -> Non
     (stored,) = database.execute(
         "SELECT count(*) FROM sightings WHERE recording = ? AND epoch = ? AND closed", attempt
     ).fetchone()
-    if erased := count_erased(database, source):
+    if (erased := count_erased(database, source)) is not None:
         stored += erased
         if end.HasField("sightings"):  # blanked sightings may have been sent again since this was
             owe(database, "end", source.id)
@@ -91,6 +91,8 @@ def _finish(database: sqlite3.Connection, source: Source, end: SourceEnd) -> Non
         return
     for table in ("sightings", "paths"):
         database.execute(f"DELETE FROM {table} WHERE recording = ? AND epoch < ?", attempt)
+    if "masks" in source.choices:  # an earlier attempt may have stored what they hide
+        owe(database, "truncate")
     failure = "" if end.frames else f"No frame of {source.name} could be decoded."
     database.execute(
         "UPDATE recordings SET complete = ?, undecodable = ?, failure = ?, frames = ?, damaged = ? "

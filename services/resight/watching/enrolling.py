@@ -25,14 +25,15 @@ def enrol(request: AddWatchRequest, reach: Reach) -> tuple[Entry, Crops, Embeddi
     search = reach.search(query)
     examples = search.examples(reach.models, reach.detect)
     views = [[jpeg] for jpeg in jpegs_of(search.crops)]
-    views += [[*each.crop_jpegs] for each in reach.sightings(query.sighting_ids)]
+    ids = sorted(set(query.sighting_ids))
+    views += [[*each.crop_jpegs] for each in reach.sightings(ids)]
     entry = Entry(
         id=secrets.token_hex(6),
         label=request.label,
         reason=request.reason,
         kinds=sorted(examples),
         cameras=sorted(set(query.filter.cameras)),
-        sighting_ids=sorted(set(query.sighting_ids)),
+        sighting_ids=ids,
         made_by=request.made_by,
         created=datetime.now(UTC),
         expires=expires,

@@ -53,7 +53,7 @@ class Entry(Stored, frozen=True, kw_only=True):
 class Crops(Stored, frozen=True, kw_only=True):
     """An entry's, for when the embedder changes."""
 
-    examples: list[list[bytes]]  # the JPEG views of each picture and sighting
+    examples: list[list[bytes]]  # the JPEG views of each picture, then of each of its `sighting_ids`
 
 
 class Embeddings(Stored, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from itertools import batched
 from pathlib import Path
@@ -93,6 +93,18 @@ class Watchlist:
 
         if self.store.get(*_HEAD):
             self._edit(writes)
+            self.store.scrub()
+
+    def recrop(self, crops: Mapping[str, list[bytes]]) -> None:
+        """Replaces the entries' copies of these sightings' crops, leaving no byte of the old on disk."""
+        for entry in self.entries():
+            while crops.keys() & entry.sighting_ids and (stored := self.store.get(_CROPS, entry.id)):
+                examples = Crops.decode(stored).examples
+                for place, id in enumerate(entry.sighting_ids, -len(entry.sighting_ids)):
+                    examples[place] = crops.get(id, examples[place])
+                if self.store.swap(_CROPS, entry.id, stored, Crops(examples=examples).encode()):
+                    break
+        if crops:
             self.store.scrub()
 
     def raise_alerts(self, alerts: Collection[Alert], *, edition: str) -> list[Alert] | None:
