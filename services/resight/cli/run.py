@@ -8,6 +8,8 @@ import typer
 from resight.cli.connecting import gallery_folder
 from resight.cli.options import (
     AllowPlaintext,
+    ConsoleAddress,
+    ConsoleHosts,
     Data,
     Detector,
     Device,
@@ -37,6 +39,8 @@ def run(
             "--name", envvar="RESIGHT_NAME", metavar="NAME", help="Its own, and the same after a restart."
         ),
     ] = None,
+    console_address: ConsoleAddress = None,
+    console_hosts: ConsoleHosts = "",
     metrics: Metrics = None,
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
@@ -47,11 +51,12 @@ def run(
     device: Device = "cpu",
     precision: PrecisionChoice = None,
 ) -> None:
-    """Run one service of a cluster, on RESIGHT_KAFKA and RESIGHT_REDIS."""
+    """Run one service of a cluster, on RESIGHT_KAFKA and RESIGHT_REDIS. A matcher also serves the console."""
     from resight.cli.reporting import log_as_json
     from resight.cluster.service import Options, run_service
     from resight.cluster.settings import Settings
     from resight.cluster.site import Site, StoppedError
+    from resight.console.server import Console
     from resight.inference.models import Models
     from resight.metrics import serve_metrics
     from resight.rpc.transport import Transport
@@ -66,8 +71,10 @@ def run(
         tls_cert=tls_cert, tls_key=tls_key, allow_plaintext=allow_plaintext
     )
     transport.check_listening(listen)  # before the wait for models
+    console_address = console_address if role == "matcher" else "off"  # settings are often shared by all
+    console = Console.chosen(console_address, console_hosts, beside=listen, transport=transport)
     ready = threading.Event()
     serve_metrics(metrics, lambda: ready.is_set() and not stopping.is_set())
     with suppress(StoppedError):
-        options = Options(listen, advertise, name, gallery_folder(data), detector, embedder, models)
+        options = Options(listen, advertise, name, gallery_folder(data), detector, embedder, models, console)
         run_service(role, Site(settings, stopping, transport), options, ready)

@@ -20,6 +20,7 @@ from resight.access.gate import Gate
 from resight.cluster.access import ClusterTrail
 from resight.cluster.embedders import ClusterEmbedders
 from resight.cluster.site import Site
+from resight.console.server import Console
 from resight.errors import InputError, OutageError, ResightError
 from resight.inference.catalog import find_bundle
 from resight.inference.models import Models
@@ -59,6 +60,7 @@ class Options:
     detector: str | None
     embedder: str | None
     models: Models
+    console: Console
 
 
 def run_service(role: Role, site: Site, options: Options, ready: threading.Event) -> None:
@@ -84,8 +86,9 @@ def run_service(role: Role, site: Site, options: Options, ready: threading.Event
         site.persist(site.tokens.tend)
         threading.Thread(target=_tend_access, args=(site, trail), daemon=True).start()
         address = stack.enter_context(serving(gate, options.listen, site.transport, services))
+        url = stack.enter_context(options.console.serving(gate))
         if role == "matcher":
-            site.persist(lambda: show_first_token(gate))
+            site.persist(lambda: show_first_token(gate, url))
         reachable = socket.getfqdn() if host in ("0.0.0.0", "[::]") else host
         presence.address = f"{options.advertise or reachable}:{address.rpartition(':')[2]}"
         site.persist(presence.renew)
