@@ -11,7 +11,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 install = $(UV) pip install --python $(BIN)/python --compile-bytecode --reinstall-package resight -e $1 \
 	&& $(BIN)/python -m compileall -q services trainer
 
-.PHONY: demo cluster test lint protos
+.PHONY: demo cluster test lint protos chromium
 
 demo: .venv/installed
 	$(BIN)/python examples/get_pets.py demo
@@ -22,7 +22,7 @@ cluster: .venv/installed .tools/kafka
 	$(BIN)/python examples/get_pets.py demo
 	$(BIN)/python -m deploy.local demo
 
-test: .venv/installed-dev .tools/kafka
+test: .venv/installed-dev .tools/kafka chromium
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/installed-dev
@@ -53,6 +53,11 @@ endif
 # Without micromamba, the tests that need these tools use those on PATH, or skip.
 .tools/bin:
 	if command -v micromamba; then micromamba create -q -y -p "$(CURDIR)/.tools" -c conda-forge $(TOOLS); fi
+
+# It is a system package, so only root on Debian gets it this way, as in CI. Its tests skip without it.
+chromium:
+	-command -v chromium || [ "$$(id -u)" != 0 ] || ! grep -qs '^ID=debian' /etc/os-release || { apt-get -qq update \
+		&& DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium fonts-dejavu-core; }
 
 .tools/kafka: | .tools/bin
 	if command -v mvn; then mvn -q -B -f deploy/local/pom.xml dependency:copy-dependencies \

@@ -17,7 +17,7 @@ from resight.v1 import access_pb2
 from resight.vocabulary import TOKEN_ROLES
 
 TOKENS, _LINKS = "tokens", "links"
-LINK_HOURS = 24
+LINK_LIFE = timedelta(hours=24)
 
 _SECRET = re.compile(r"resight_([0-9a-f]{12})_[0-9a-f]{64}")
 
@@ -78,7 +78,7 @@ class Tokens:
         return all(token.role != "admin" for token in self._of_users())
 
     def issue_link(self, token: StoredToken) -> str:
-        """A code that `spend_link` takes once, until the token is revoked or `LINK_HOURS` old."""
+        """A code that `spend_link` takes once, until the token is revoked or older than `LINK_LIFE`."""
         code = secrets.token_urlsafe(32)
         self._store.swap(_LINKS, _hash(code), None, token.id.encode())
         return code
@@ -86,7 +86,7 @@ class Tokens:
     def spend_link(self, code: str) -> StoredToken:
         id = self._store.get(_LINKS, _hash(code))
         token = self.find(id.decode()) if id and self._store.swap(_LINKS, _hash(code), id, None) else None
-        if token is None or datetime.now(UTC) - token.created > timedelta(hours=LINK_HOURS):
+        if token is None or datetime.now(UTC) - token.created > LINK_LIFE:
             raise TokenError("This link has been used, or has expired; sign in with a token.")
         return token
 

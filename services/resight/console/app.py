@@ -9,7 +9,6 @@ from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
@@ -73,6 +72,7 @@ PAGES = (
     Page("GET", "/erase", erasing.show, "erase"),
     Page("POST", "/erase/span", erasing.span, "erase"),
     Page("POST", "/erase/sightings", erasing.sightings, "erase"),
+    Page("POST", "/erase/retention", erasing.retention, "set_retention"),
     Page("GET", "/tokens", tokens.show, "list_tokens"),
     Page("POST", "/tokens/create", tokens.create, "create_token"),
     Page("POST", "/tokens/revoke", tokens.revoke, "revoke_token"),
@@ -110,7 +110,7 @@ async def _answer(page: Page, request: Request) -> Response:
         await request.close()
 
 
-def _not_found(request: Request, _: Exception | HTTPException) -> Response:
+def _not_found(request: Request, _: Exception) -> Response:
     return _refusal(Visit(request), 404, "There is no such page.")
 
 

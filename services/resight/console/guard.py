@@ -23,7 +23,7 @@ _HEADERS = {
 
 class Guard:
     def __init__(self, app: ASGIApp, names: Set[str]) -> None:
-        self._app, self._names = app, names | {"localhost"}
+        self.app, self._names = app, names | {"localhost"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
@@ -31,7 +31,7 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        headers, app = Headers(scope=scope), self._app
+        headers, app = Headers(scope=scope), self.app
         if not self._is_own(headers.get("host", "")):
             app = PlainTextResponse("The console does not go by this name; give it to --console-hosts.", 421)
         elif _is_foreign(scope["method"], headers):

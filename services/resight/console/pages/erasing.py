@@ -8,7 +8,7 @@ from resight.errors import InputError
 
 def show(visit: Visit) -> Response:
     cameras, problem = cameras_of(visit)
-    return visit.page("erase", cameras=cameras, problem=problem)
+    return visit.page("erase", cameras=cameras, problem=problem, days=visit.gallery.retention())
 
 
 def span(visit: Visit) -> Response:
@@ -23,6 +23,11 @@ def sightings(visit: Visit) -> Response:
     if not (ids := visit.texts("id")):
         raise InputError("Choose a sighting to erase.")
     return _told(visit, visit.gallery.erase(ids, reason=visit.reason()).sightings)
+
+
+def retention(visit: Visit) -> Response:
+    visit.gallery.set_retention(visit.number("days") or 0, reason=visit.reason())
+    return visit.notice("The retention is changed.")
 
 
 def _told(visit: Visit, count: int) -> Response:

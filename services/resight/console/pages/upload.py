@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-import av
 from starlette.responses import Response, StreamingResponse
 
 from resight.console.pages.cameras import cameras_of
@@ -20,7 +19,6 @@ from resight.console.rendering import counted
 from resight.console.visit import Visit
 from resight.errors import IndexingError, InputError, ResightError
 from resight.names import check_name
-from resight.pictures import MAX_FRAME_PIXELS
 from resight.results import Progress
 
 MAX_UPLOAD_BYTES = 16 << 30
@@ -69,7 +67,6 @@ async def receive(visit: Visit) -> Response:
     )
 
     def summary() -> str:
-        _check_self_contained(path)
         (done,) = index(path)
         if done.already_indexed:
             return "It was indexed already."
@@ -91,16 +88,6 @@ async def receive(visit: Visit) -> Response:
         yield json.dumps(state) + "\n"
 
     return StreamingResponse(steps(), media_type="application/x-ndjson")
-
-
-def _check_self_contained(path: Path) -> None:
-    """FFmpeg also takes playlists, with which a sender could have other files of the server's indexed."""
-    options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-    try:
-        with path.open("rb") as file:
-            av.open(file, "r", options=options, container_options={"protocol_whitelist": "none"}).close()
-    except av.FFmpegError, OSError:
-        raise InputError(f"{path.name} is not a video, or is cut off, or only lists other files.") from None
 
 
 async def _store(visit: Visit, path: Path) -> None:

@@ -21,7 +21,11 @@ export function go(to, { push = true, fresh = false } = {}) {
     const old = document.querySelector("main");
     if (old.querySelector("#search") && !fresh) search = old;
     let main = page.querySelector("main");
-    if (main.querySelector("#search") && search?.querySelector("#subjects *, #results *")) main = search;
+    if (main.querySelector("#search") && search?.querySelector("#subjects *, #results *")) {
+      const cameras = search.querySelector(".choices");
+      if (!cameras.querySelector(":checked")) cameras.replaceWith(main.querySelector(".choices"));
+      main = search;
+    }
     if (main !== old) old.replaceWith(main);
     if (page.querySelector("nav")) document.querySelector("nav").replaceWith(page.querySelector("nav"));
     document.title = page.title;
@@ -58,7 +62,7 @@ setInterval(async () => {
   const live = document.querySelector("[data-live]");
   if (!live || document.hidden) return;
   const fresh = await fetchPage(location.href).catch((error) => error);
-  if (live.matches(":focus-within")) return; // the keyboard would lose its place
+  if (live.querySelector(":focus-visible, dialog[open]")) return; // the keyboard would lose its place
   const warning = Object.assign(document.createElement("p"), { className: "warning", textContent: UNREACHABLE });
   live.replaceChildren(...(fresh.page?.querySelector("[data-live]")?.childNodes ?? [warning]));
 }, REFRESH_MILLISECONDS);
