@@ -1,4 +1,4 @@
-# One machine. Only the matcher's port is published, and only on 127.0.0.1.
+# One machine. Only the matcher's ports are published, and only on 127.0.0.1.
 name: resight
 
 x-service: &service
@@ -23,8 +23,8 @@ services:
   embedder: {<<: *service, command: [run, embedder]}
   matcher:
     <<: *service
-    command: [run, matcher, --name, matcher]
-    ports: ["127.0.0.1:50051:50051"]
+    command: [run, matcher, --name, matcher, --console, "0.0.0.0:50080"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:50080:50080"]
     volumes: [cache:/cache, shard:/data]
   kafka:
     image: apache/kafka:4.4.0

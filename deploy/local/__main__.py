@@ -45,6 +45,7 @@ def main() -> None:
             subprocess.run(command, env=environment, check=True)
         variables = f"RESIGHT_KAFKA={kafka.address} RESIGHT_REDIS={redis.address}"
         print(f"The cluster answers at --server {server}, on {variables}.")
+        print(f"Its console is at {cluster.console()}; sign in with the token below.")
         print(f"Until Ctrl-C stops it, use RESIGHT_TOKEN={cluster.token}", flush=True)
         try:
             signal.pause()

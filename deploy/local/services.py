@@ -1,6 +1,7 @@
 """Resight's services as local processes."""
 
 import os
+import re
 import sys
 import urllib.request
 from functools import cached_property
@@ -62,6 +63,10 @@ class Cluster:
     def client(self, name: str = "matcher") -> resight.Resight:
         trust = {option: self.variables.get(f"RESIGHT_{option.upper()}") for option in ("tls_ca", "tls_name")}
         return resight.Client(self[name].address, token=self.token, **trust)
+
+    def console(self, name: str = "matcher") -> str:
+        """Its URL, once it has one."""
+        return "".join(re.findall(r'The console is at ([^"]+)', self[name].log.read_text())[-1:])
 
     def scrape(self, name: str, page: str = "metrics") -> str:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

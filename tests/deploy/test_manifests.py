@@ -20,6 +20,7 @@ from deploy.local.servers import Process, free_port
 from resight.bus.kafka import TOPICS
 from resight.cli.run import run
 from resight.cluster.settings import Settings
+from resight.console import CONSOLE_PORT
 from resight.rpc.transport import Transport
 from resight.vocabulary import PORTS
 from tests.waiting import eventually
@@ -104,7 +105,7 @@ def test_commands_variables_ports_and_users_match_the_code(objects):
         "ingest": set(),
         "detector": {"frames", "files"},
         "embedder": {"tracklets"},
-        "matcher": {"sightings"},
+        "matcher": {"sightings", "erasures"},
     }
     for role in PORTS:
         pod = named["StatefulSet" if role == "matcher" else "Deployment", role]["spec"]["template"]
@@ -113,6 +114,8 @@ def test_commands_variables_ports_and_users_match_the_code(objects):
         variables |= {each["name"]: each.get("value", "set later") for each in container["env"]}
         assert check_invocation(container["args"], variables) == role
         ports = {port["name"]: f"0.0.0.0:{port['containerPort']}" for port in container["ports"]}
+        assert ports.pop("console", None) == variables.get("RESIGHT_CONSOLE")
+        assert ("RESIGHT_CONSOLE" in variables) == (role == "matcher")
         assert ports == {"grpc": variables["RESIGHT_LISTEN"], "metrics": variables["RESIGHT_METRICS"]}
         assert container["readinessProbe"]["httpGet"] == {"path": "/ready", "port": "metrics"}
         assert container["livenessProbe"]["httpGet"] == {"path": "/health", "port": "metrics"}
@@ -140,8 +143,9 @@ def test_the_compose_file_matches_the_code(tool):
     built_in = dict(re.findall(r"(RESIGHT_(?!KERNELS)\w+)=(\S+)", (DEPLOY / "Dockerfile").read_text()))
     for role in PORTS:
         assert check_invocation(services[role]["command"], built_in | services[role]["environment"]) == role
-    (published,) = [port for service in services.values() for port in service.get("ports", [])]
-    assert (published["host_ip"], int(published["published"])) == ("127.0.0.1", PORTS["matcher"])
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    published = {(port["host_ip"], int(port["published"])) for port in ports}
+    assert published == {("127.0.0.1", PORTS["matcher"]), ("127.0.0.1", CONSOLE_PORT)}
 
 
 def test_the_services_need_nothing_that_the_images_leave_out():

@@ -15,7 +15,10 @@ spec:
       containers:
         - name: resight
           args: [run, matcher]
+          ports:
+            - {name: console, containerPort: 50080}
           env:
+            - {name: RESIGHT_CONSOLE, value: "0.0.0.0:50080"}
             - {name: RESIGHT_KAFKA_USER, value: resight-matcher}
             - name: RESIGHT_KAFKA_PASSWORD
               valueFrom:

@@ -5,7 +5,9 @@ metadata:
   name: resight
 spec:
   selector: {app.kubernetes.io/component: matcher}
-  ports: [{name: grpc, port: 50051, targetPort: grpc}]
+  ports:
+    - {name: grpc, port: 50051, targetPort: grpc}
+    - {name: console, port: 50080, targetPort: console}
 ---
 apiVersion: v1
 kind: Service
@@ -16,7 +18,7 @@ spec:
   selector: {app.kubernetes.io/component: matcher}
   ports: [{name: grpc, port: 50051, targetPort: grpc}]
 ---
-# Only pods that are labelled as clients may call gRPC, and each needs a token too.
+# Only pods that are labelled as clients may reach gRPC and the console, and each needs a token too.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -31,7 +33,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: resight}
         - podSelector:
             matchLabels: {resight-client: "true"}
-      ports: [{port: grpc}]
+      ports: [{port: grpc}, {port: console}]
     - from:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: monitoring}
