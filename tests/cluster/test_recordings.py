@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from urllib.error import HTTPError
 
 import numpy as np
@@ -114,13 +115,14 @@ def _compact(kafka, topic):
             consumer.seek_to_beginning()
             return sum(1 for _ in consumer)
 
-    before = count()
     with closing(KafkaAdminClient(bootstrap_servers=kafka.address)) as admin:
         admin.alter_configs([ConfigResource("TOPIC", topic, {"max.compaction.lag.ms": "100"})])
     with closing(KafkaProducer(bootstrap_servers=kafka.address)) as producer:
-        eventually(
-            lambda: producer.send(topic, None, b"closes a segment", partition=0).get() and count() < before
-        )
+        close_segment = partial(producer.send, topic, None, b"closes a segment", partition=0)
+        before = count() + 5
+        for _ in range(5):  # so that there is something to drop
+            close_segment().get()
+        eventually(lambda: close_segment().get() and count() < before)
 
 
 def test_bad_messages_are_set_aside_and_expiry_fails_the_upload(cluster, kafka, passers):

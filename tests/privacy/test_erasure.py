@@ -59,7 +59,7 @@ def test_nothing_is_left_on_the_disk_of_a_running_server(folder, small_models, t
         assert (entry.reason, entry.details["sightings"]) == ("she asked", red.sighting_id)
 
 
-def test_nothing_is_left_in_an_indexed_gallery_whose_rows_have_moved(tmp_path, monkeypatch):
+def test_nothing_is_left_in_a_gallery_with_an_index_and_revisions(tmp_path, monkeypatch):
     monkeypatch.setattr(coding, "SMALLEST", 256)
     random, source = np.random.default_rng(0), Source(id="gate", camera="gate")
     vectors = random.normal(size=(400, 128)).astype("<f4")

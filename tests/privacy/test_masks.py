@@ -5,10 +5,18 @@ from contextlib import closing
 import pytest
 
 import resight
+from resight.detector import snapshot
+from resight.detector.cascade import Pace
+from resight.detector.frame import Frame
+from resight.detector.masking import masked
+from resight.detector.stage import DetectorStage
 from resight.embedded.backend import EmbeddedBackend
+from resight.ingest.recording import Recording
 from resight.pictures import decode_picture
+from resight.uploads import relay
+from resight.v1.topics_pb2 import FrameEvent, Source
 from tests.cameras import mjpeg_camera
-from tests.scenes import BLUE, HALL_START, RED, draw
+from tests.scenes import BLUE, HALL_START, RED, BlockDetector, draw
 from tests.serving import served
 from tests.traces import red_and_blue, red_pixels, write_meeting
 from tests.waiting import eventually
@@ -64,6 +72,21 @@ def test_a_running_camera_heeds_a_new_mask_and_a_full_disk(tmp_path, small_model
         eventually(lambda: gallery.cameras()[0].healthy)
 
 
+def test_masks_outlast_a_snapshot(tmp_path):
+    recording, events = Recording(write_meeting(tmp_path / "door.mp4")), []
+    recording.source.masks.add(corners=[{"x": x, "y": y} for x, y in TOP])
+    relay(recording.source, recording.events(), events.append)
+    detector = BlockDetector()
+    first, second = DetectorStage(detector, Pace()), DetectorStage(detector, Pace())
+    before = first.process(events[:6])
+    (own,) = snapshot.unpack(snapshot.pack([*first.open.values()]))
+    second.open[own.source.id] = own
+    for event in events[:6]:
+        own.replay(event)
+    assert before + second.process(events[6:]) == DetectorStage(detector, Pace()).process(events)
+    assert not any((q.picture[..., 0].astype(int) - q.picture[..., 1] > 60).any() for q in detector.queries)
+
+
 @pytest.mark.parametrize(
     "polygons",
     [
@@ -81,3 +104,11 @@ def test_a_bad_mask_leaves_the_old_ones(tmp_path, polygons):
         with pytest.raises(resight.InputError):
             gallery.set_masks("gate", polygons)
         assert gallery.masks("gate") == [TOP]
+
+
+def test_an_end_that_the_detector_makes_up_keeps_the_latest_masks():
+    source, frame = Source(), Frame(1, 0, (240, 320), lambda *_: draw((RED, 50, 40)))
+    masked([], FrameEvent(source={"masks": [{"corners": [{"x": x, "y": y} for x, y in TOP]}]}), source)
+    (last,) = masked([frame], FrameEvent(end={}), source)
+    assert (last.picture[:110] == 128).all()
+    assert (last.picture[113:] == frame.picture[113:]).all()
