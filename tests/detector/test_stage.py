@@ -233,7 +233,7 @@ def test_live_pictures_that_nothing_would_look_at_are_not_decoded(tmp_path, monk
         event.source.live = True
     monkeypatch.setattr(decoder, "decode_picture", lambda data: decoded.append(data) or decode_picture(data))
     (walker,) = tracks(stream)
-    assert len(decoded) < 20
+    assert len(decoded) < 26
     assert all(point.box.x == pytest.approx(9 + point.frame, abs=1) for point in path_of(walker))
 
 
@@ -256,3 +256,18 @@ def test_a_change_of_exposure_alone_needs_no_detection(events):
     detector = BlockDetector()
     assert not tracks(events([draw()] * 10 + [(draw() * 1.2).astype(np.uint8)] * 20), detector)
     assert len(detector.queries) == 1
+
+
+def test_something_large_that_is_found_only_at_full_size_is_still_one_tracklet(events):
+    def frame(n):
+        scene = draw(shape=(480, 640))
+        scene[100:340, 4 * n : 4 * n + 200 * (n >= 10)] = RED
+        return scene
+
+    detector = BlockDetector()
+    detector.sight, answer = detector.sight._replace(frame_pixels=480 * 640), detector.answer
+    detector.answer = lambda queries: [
+        found[found.confident & (not queries[0].fitted)] for found in answer(queries)
+    ]
+    (car,) = tracks(events(map(frame, range(60))), detector)
+    assert (car[-1].first_frame, car[-1].last_frame) == (11, 60)

@@ -16,12 +16,13 @@ _PASSING = 0.5  # difference in speed, a second; those who walk together keep th
 _NOVELTY_MARGIN = 0.15
 _SETTLED_HITS = 3
 _GLANCE_SAVING = 1.5  # in each side
-_MOST = 0.8
+_IN_VIEW = 0.6
 _IN_THE_WAY = 0.2  # share of a track that may show in another's region without being shown whole
 
 # In the detector's pixels.
 _AMPLE_EXTENT = 42
 _CLOSER_EXTENT = 72  # for someone new, or just missed
+_LARGE_EXTENT = 112
 _GLANCED_EXTENT = 128
 _LEAST_REGION = np.array([48, 72])
 
@@ -48,10 +49,16 @@ def _is_in_doubt(track: Track, risky: bool) -> bool:
     return track.slipped or (track.is_under_way and (risky or unsettled))
 
 
-def is_worth_a_glance(novelties: Floats, *, scale: float, frame_shape: tuple[int, int]) -> bool:
-    """A large change is most often one person near the camera, unless it fills the frame."""
-    largest = float(areas(novelties).max(initial=0))
-    return (_GLANCE_SAVING * _GLANCED_EXTENT / scale) ** 2 < largest < _MOST * frame_shape[0] * frame_shape[1]
+def large_novelties(novelties: Floats, *, scale: float) -> Floats:
+    """Such a change is most often one person near the camera, and worth a glance at a small scale."""
+    return novelties[np.sqrt(areas(novelties)) * scale > _GLANCE_SAVING * _GLANCED_EXTENT]
+
+
+def much_shrunk(tracks: Sequence[Track], *, scale: float, frame_shape: tuple[int, int]) -> Floats:
+    """The boxes of those who should be in view, and whom a region shows far smaller than a frame does."""
+    boxes = boxes_of([track for track in tracks if not track.misses])
+    inside = clipped(boxes, frame_shape)
+    return inside[(areas(inside) > _IN_VIEW * areas(boxes)) & (np.sqrt(areas(boxes)) * scale > _LARGE_EXTENT)]
 
 
 def regions_for(

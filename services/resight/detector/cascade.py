@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from resight.boxes import Flags, Floats, grown, shares_within
-from resight.detector.attention import NEAR, in_doubt, is_at_edge, is_worth_a_glance, regions_for
+from resight.detector.attention import NEAR, in_doubt, is_at_edge, large_novelties, much_shrunk, regions_for
 from resight.detector.audit import Audit
 from resight.detector.draft import Draft
 from resight.detector.frame import Frame
@@ -34,10 +35,10 @@ _LEAD_MARGIN = 0.6
 class Pace:
     """In seconds of footage, so that a file's result never depends on the machine's load."""
 
-    look_seconds: float = 0.14  # frames closer together are not even converted
-    idle_seconds: float = 0.3  # the same while no track moves
+    look_seconds: float = 0.075  # frames closer together are not even converted
+    flow_seconds: float = 0.14  # the same while flow follows people at a walk, and a fixed camera
     confirm_seconds: float = 0.25  # from a first detection to the second
-    edge_seconds: float = 0.35  # while someone comes or goes, who may be replaced by another
+    alert_seconds: float = 0.35  # while someone comes or goes, the camera moves, or a large thing is a puzzle
     detect_seconds: float = 0.55  # for something new, or a track in doubt
     follow_seconds: float = 1.6  # for a track that flow is sure of
     audit_seconds: float = 60.0  # for the whole frame, whatever has changed
@@ -58,6 +59,7 @@ class Cascade:
         self._looked: Frame | None = None
         self._detected_ns = self._audited_ns = 0
         self._panning = False
+        self._puzzled = False  # the last look had something large to account for, and took the whole frame
         self._glanced = False  # the last look was too coarse to say that nobody else is there
         self._haste = 1
 
@@ -112,11 +114,13 @@ class Cascade:
         self._looked = frame
         look = None
         if thorough:
-            look, self._audited_ns = Look(frame, None, self._leads), frame.time_ns
+            look, self._audited_ns = Look(frame, None), frame.time_ns
         elif last or self._has_passed(self._rest_seconds(frame), self._detected_ns, frame.time_ns):
             look = self._plan(gate, frame, last=last)
         if look:
-            self._observe(gate, frame, (yield from look.take(self._audit, thorough=thorough)))
+            findings = yield from look.take(self._audit, thorough=thorough)
+            self._puzzled = findings.whole and len(look.insisted) > 0
+            self._observe(gate, frame, findings)
         for track in self._tracker.retire(frame):
             self._ready += self._drafts.pop(track).revisions(closing=True)
         for draft in self._drafts.values():
@@ -124,10 +128,9 @@ class Cascade:
 
     def _blink_seconds(self) -> float:
         """Between two looks."""
-        if not any(track.moving or track.velocity.any() or track.hits == 1 for track in self._drafts):
-            return self._pace.idle_seconds
+        walking = any(track.velocity.any() for track in self._drafts)
         fast = self._panning or any(track.is_fast for track in self._drafts)
-        return self._pace.look_seconds / (2 if fast else 1)
+        return self._pace.flow_seconds if walking and not fast else self._pace.look_seconds
 
     def _rest_seconds(self, frame: Frame) -> float:
         """Between two detections."""
@@ -135,7 +138,11 @@ class Cascade:
         if self._glanced or any(track.hits == 1 for track in present):
             return self._pace.confirm_seconds
         crossing = any(is_at_edge(track, frame.shape) and track.is_under_way for track in present)
-        return self._pace.edge_seconds if crossing else self._pace.detect_seconds
+        return (
+            self._pace.alert_seconds
+            if crossing or self._panning or self._puzzled
+            else self._pace.detect_seconds
+        )
 
     def _follow(self, gate: Gate, earlier: Frame, frame: Frame) -> None:
         tracks = self._tracker.tracks
@@ -159,15 +166,18 @@ class Cascade:
         self._glanced = False
         if not due.any() and not len(novelties):
             return None
-        mosaic = None
-        if self._sight.frame_pixels:
-            scale = frame_scale(self._sight.frame_pixels, frame.shape)
-            self._glanced = may_glance and is_worth_a_glance(novelties, scale=scale, frame_shape=frame.shape)
-            regions, scales = regions_for(
-                tracks, due, novelties, scale=scale, frame_shape=frame.shape, glance=self._glanced
-            )
-            mosaic = Mosaic.of(regions, scales, frame.shape) if len(regions) else None
-        return Look(frame, mosaic, np.vstack([novelties, boxes_of(tracks)[due]]))
+        expected = np.vstack([novelties, boxes_of(tracks)[due]])
+        if not self._sight.frame_pixels:
+            return Look(frame, None, expected)
+        scale, shape = frame_scale(self._sight.frame_pixels, frame.shape), frame.shape
+        large = large_novelties(novelties, scale=scale)
+        self._glanced = may_glance and len(large) > 0
+        regions, scales = regions_for(
+            tracks, due, novelties, scale=scale, frame_shape=shape, glance=self._glanced
+        )
+        shrunk = much_shrunk([*compress(tracks, due)], scale=scale, frame_shape=shape)
+        mosaic = Mosaic.of(regions, scales, shape) if len(regions) else None
+        return Look(frame, mosaic, expected, np.vstack([large, shrunk]))
 
     def _due(self, frame: Frame, *, last: bool) -> Flags:
         tracks, patience = self._tracker.tracks, self._haste * self._pace.follow_seconds
@@ -183,6 +193,7 @@ class Cascade:
 
     def _observe(self, gate: Gate, frame: Frame, findings: Findings) -> None:
         self._detected_ns = frame.time_ns
+        self._glanced &= not findings.whole
         for seen in self._tracker.update(frame, findings):
             if seen.track not in self._drafts:
                 place = sum(draft.first_frame == frame.number for draft in self._drafts.values())
@@ -190,7 +201,8 @@ class Cascade:
             self._drafts[seen.track].see(frame, seen)
         present = [track for track in self._drafts if not track.misses]
         occupied = grown(boxes_of(present), NEAR)
-        gate.settle(frame, findings.found.boxes if self._glanced else findings.regions, occupied)
+        regions = findings.found.boxes if self._glanced else findings.regions
+        gate.settle(frame, regions, occupied, whole=findings.whole)
         followed = grown(boxes_of([track for track in present if not track.slipped]), NEAR)
         self._leads = grown(findings.leads[shares_within(findings.leads, followed) < 0.5], _LEAD_MARGIN)
 

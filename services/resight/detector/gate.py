@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from resight.boxes import Flags, Floats, areas, cut, from_xywh
+from resight.boxes import Flags, Floats, cut, from_xywh
 from resight.detector.frame import Frame, Grey
 
 # In a blurred frame of about 256×192.
@@ -42,9 +42,8 @@ class Gate:
         large = np.bincount(labels[changed > 0].astype(int), minlength=count) >= _CHANGED_PIXELS
         return np.asarray(from_xywh(stats[large, :4]) / self._scale)
 
-    def settle(self, frame: Frame, regions: Floats, occupied: Floats) -> None:
-        """The detector has looked at these regions."""
-        whole = areas(regions).max(initial=0) >= frame.shape[0] * frame.shape[1]
+    def settle(self, frame: Frame, regions: Floats, occupied: Floats, *, whole: bool) -> None:
+        """The detector has looked at these regions. A `whole` frame sets the exposure anew."""
         now, empty = frame.blurred if whole else self._levelled(frame), self._empty.copy()
         for region in regions * self._scale:
             cut(self._seen, region)[:] = cut(empty, region)[:] = cut(now, region)

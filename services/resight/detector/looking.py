@@ -1,33 +1,42 @@
 """One look by the detector: at regions of a frame if it can, and audited if it is a light one."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from resight.boxes import Floats, shares_within
+from resight.boxes import Floats, areas, intersections, shares_within
 from resight.detector.audit import Audit
 from resight.detector.frame import Frame
 from resight.detector.mosaic import Mosaic
 from resight.inference.detection import Detections, Query
 
 _ACCOUNTED = 0.3  # share of a box that must lie in another, to be taken for the same thing
+_NOWHERE = np.zeros((0, 4))
 
 
 class Findings(NamedTuple):
     found: Detections  # in the frame's pixels
     regions: Floats  # where the detector looked
     leads: Floats  # around what it saw only a part of
+    whole: bool = False
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(NamedTuple):
     frame: Frame
     mosaic: Mosaic | None  # else the whole frame
-    expected: Floats  # where something should be found
+    expected: Floats = _NOWHERE  # where something should be found
+    insisted: Floats = _NOWHERE  # where finding nothing in the mosaic calls for the whole frame
 
     def take(self, audit: Audit | None, *, thorough: bool) -> Generator[Query, Detections, Findings]:
+        findings = yield from self._audited(audit, thorough=thorough)
+        sure = findings.found.boxes[findings.found.confident]
+        smaller = np.minimum(areas(self.insisted)[:, None], areas(sure))
+        if self.mosaic and not (intersections(self.insisted, sure) >= _ACCOUNTED * smaller).any(1).all():
+            return (yield from self._replace(mosaic=None)._audited(audit, thorough=thorough))
+        return findings
+
+    def _audited(self, audit: Audit | None, *, thorough: bool) -> Generator[Query, Detections, Findings]:
         picture = self.mosaic.draw(self.frame.picture) if self.mosaic else self.frame.picture
         query = Query(picture, fitted=bool(self.mosaic))
         if not audit:
@@ -42,7 +51,7 @@ class Look:
 
     def _findings(self, found: Detections) -> Findings:
         if not self.mosaic:
-            return Findings(found, np.array([[0, 0, *self.frame.shape[::-1]]], float), np.zeros((0, 4)))
+            return Findings(found, np.array([[0, 0, *self.frame.shape[::-1]]], float), _NOWHERE, True)
         found, severed = self.mosaic.locate(found, self.frame.shape)
         return Findings(
             found[~severed].distinct(), self.mosaic.regions, found.boxes[severed & found.confident]
