@@ -26,6 +26,7 @@ from trainer.losses.identity import IdentityObjective
 from trainer.losses.person_search import PersonSearchObjective
 from trainer.models import Model, build_model
 from trainer.models.coat.cascade import Coat
+from trainer.models.transformer import TransformerEmbedder
 from trainer.recipe import Recipe
 from trainer.step import Stepper
 
@@ -166,7 +167,10 @@ def _record(board: SummaryWriter, step: int, losses: dict[str, torch.Tensor], ra
 
 
 def _first_model(recipe: Recipe, saved: Checkpoint | None, start_from: Path | None) -> Model:
-    weights = saved.model if saved else load_model(start_from).state_dict() if start_from else None
+    earlier = load_model(start_from) if start_from and not saved else None
+    if isinstance(earlier, TransformerEmbedder):
+        earlier.resize(recipe.model.height, recipe.model.width)
+    weights = saved.model if saved else earlier.state_dict() if earlier else None
     model = build_model(recipe.model, pretrained=weights is None)
     if weights is not None:
         shapes = (

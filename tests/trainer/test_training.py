@@ -125,6 +125,15 @@ def test_a_misspelt_or_impossible_setting_is_an_error(override):
         load_recipe("dinov2", [override])
 
 
+def test_a_transformer_starts_from_one_of_another_size(market, tmp_path):
+    datasets, small = [load_dataset(market)], tmp_path / "small"
+    first = loop.train(tiny_recipe("dinov2"), datasets, small, CPU)
+    recipe = tiny_recipe("dinov2", "model.height=64", "model.width=32", "schedule.learning_rate=1e-9")
+    second = loop.train(recipe, datasets, tmp_path / "large", CPU, start_from=small)
+    assert second.backbone.pos_embed.shape[1] == 1 + 4 * 2
+    assert torch.allclose(second.backbone.pos_embed[:, 0], first.backbone.pos_embed[:, 0], atol=1e-6)
+
+
 def test_a_folder_with_another_run_or_another_tools_checkpoint_is_refused(market, tmp_path):
     recipe, dataset = tiny_recipe("dinov2"), load_dataset(market)
     loop.train(recipe, [dataset], tmp_path, CPU)

@@ -24,6 +24,10 @@ class TransformerEmbedder(NeckedEmbedder):
         )
         self.add_neck(2 * self.backbone.num_features)
 
+    def resize(self, height: int, width: int) -> None:
+        """Resamples the position embedding for pictures of another size."""
+        self.backbone.set_input_size((height, width))
+
     def tokens(self, pictures: Tensor) -> Tensor:
         tokens: Tensor = self.backbone.forward_features(self.normalise(pictures))
         return tokens
