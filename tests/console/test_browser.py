@@ -109,6 +109,8 @@ def test_from_the_first_start_to_an_erasure(page, files, small_models, tmp_path)
         press(page, "Erase")
         answer(page, "Erase for good", reason="Asked by the parents")
         expect(page.locator("[data-alert]")).to_have_count(1)
+        press(page, "Mark all as seen")
+        expect(page.locator("#bell")).to_have_text("Alerts")
         press(page, "Close")
 
         visit(page, "Search")  # where the search has waited
@@ -231,11 +233,12 @@ def test_an_admin_draws_a_mask_erases_a_camera_and_manages_tokens(page, console,
     visit(page, "Erase")
     page.get_by_role("combobox").select_option("gate")
     page.get_by_label("Reason").first.fill("Wrong site")
-    page.get_by_role("checkbox").check()
+    page.get_by_role("checkbox").first.check()
     press(page, "Erase for good")
     expect(page.get_by_role("status")).to_contain_text("Erased 3 sightings")
     page.get_by_label("Days").fill("7")
     page.get_by_label("Reason").last.fill("Policy")
+    page.get_by_role("checkbox").last.check()
     press(page, "Change retention")
     expect(page.get_by_text("Keep live sightings for 7 days")).to_be_visible()
 

@@ -37,9 +37,13 @@ export function followAlerts() {
   stream.addEventListener("revoked", () => location.assign("/sign-in"));
 }
 
-on("click", "[data-alert]", (alert) => {
-  localStorage.setItem("opened alerts", JSON.stringify([alert.dataset.alert, ...opened()].slice(0, 1000)));
+function remember(alerts) {
+  const ids = new Set([...alerts.map((alert) => alert.dataset.alert), ...opened()]);
+  localStorage.setItem("opened alerts", JSON.stringify([...ids].slice(0, 1000)));
   count();
-});
+}
+
+on("click", "[data-alert]", (alert) => remember([alert]));
+on("click", "#all-seen", () => remember([...list.querySelectorAll("[data-alert]")]));
 document.addEventListener("page", () => list && count());
 followAlerts();
