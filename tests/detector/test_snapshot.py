@@ -4,7 +4,7 @@ from compression import zstd
 import pytest
 
 from resight.detector import snapshot
-from resight.detector.cascade import Pace
+from resight.detector.planner import Pace
 from resight.detector.stage import DetectorStage
 from resight.ingest.recording import Recording
 from resight.uploads import relay

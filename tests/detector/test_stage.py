@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from resight.detector import decoder
-from resight.detector.cascade import Pace
+from resight.detector.planner import Pace
 from resight.detector.stage import DetectorStage
 from resight.detector.views import MAX_VIEWS
 from resight.ingest.recording import Recording

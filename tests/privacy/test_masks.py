@@ -6,9 +6,9 @@ import pytest
 
 import resight
 from resight.detector import snapshot
-from resight.detector.cascade import Pace
 from resight.detector.frame import Frame
 from resight.detector.masking import masked
+from resight.detector.planner import Pace
 from resight.detector.stage import DetectorStage
 from resight.embedded.backend import EmbeddedBackend
 from resight.ingest.recording import Recording

@@ -15,7 +15,7 @@ from resight.bus.kafka import Sender
 from resight.cluster.messages import frame_event
 from resight.cluster.site import Site
 from resight.detector import snapshot
-from resight.detector.cascade import Pace
+from resight.detector.planner import Pace
 from resight.detector.shedding import HURRY_SECONDS, Shedder
 from resight.detector.stage import Detect, DetectorStage
 from resight.errors import InputError

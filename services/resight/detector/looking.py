@@ -27,23 +27,24 @@ class Look(NamedTuple):
     mosaic: Mosaic | None  # else the whole frame
     expected: Floats = _NOWHERE  # where something should be found
     insisted: Floats = _NOWHERE  # where finding nothing in the mosaic calls for the whole frame
+    thorough: bool = False  # a light detector is audited, whether or not that is due
 
-    def take(self, audit: Audit | None, *, thorough: bool) -> Generator[Query, Detections, Findings]:
-        findings = yield from self._audited(audit, thorough=thorough)
+    def take(self, audit: Audit | None) -> Generator[Query, Detections, Findings]:
+        findings = yield from self._audited(audit)
         sure = findings.found.boxes[findings.found.confident]
         smaller = np.minimum(areas(self.insisted)[:, None], areas(sure))
         if self.mosaic and not (intersections(self.insisted, sure) >= _ACCOUNTED * smaller).any(1).all():
-            return (yield from self._replace(mosaic=None)._audited(audit, thorough=thorough))
+            return (yield from self._replace(mosaic=None)._audited(audit))
         return findings
 
-    def _audited(self, audit: Audit | None, *, thorough: bool) -> Generator[Query, Detections, Findings]:
+    def _audited(self, audit: Audit | None) -> Generator[Query, Detections, Findings]:
         picture = self.mosaic.draw(self.frame.picture) if self.mosaic else self.frame.picture
         query = Query(picture, fitted=bool(self.mosaic))
         if not audit:
             return self._findings((yield query))
         light = self._findings((yield query._replace(light=True)))
         doubt = bool((shares_within(self.expected, light.found.boxes) < _ACCOUNTED).any())
-        if not thorough and not audit.is_due(self.frame.time_ns, doubt=doubt):
+        if not self.thorough and not audit.is_due(self.frame.time_ns, doubt=doubt):
             return light
         heavy = self._findings((yield query))
         audit.compare(light.found, heavy.found, self.frame.time_ns)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol
 
-from resight.detector.cascade import Cascade, Pace, Steps
+from resight.detector.cascade import Cascade, Steps
 from resight.detector.decoder import Decoder
 from resight.detector.frame import Frame
 from resight.detector.masking import masked
+from resight.detector.planner import Pace
 from resight.detector.read_ahead import read_ahead
 from resight.inference.detection import Detections, Query, Sight
 from resight.v1.topics_pb2 import FrameEvent, Source, SourceEnd, TrackletEvent

@@ -181,7 +181,7 @@ class EmbeddedBackend(Cameras):
             return self._indexer
 
     def _stages(self) -> list[Stage]:
-        from resight.detector.cascade import Pace
+        from resight.detector.planner import Pace
         from resight.detector.stage import DetectorStage
         from resight.matcher.stage import MatcherStage
 
