@@ -15,6 +15,7 @@ from resight.inference.bundle import Bundle
 from resight.matcher.spaces import embedders_for
 from resight.matcher.stage import MatcherStage
 from resight.v1.topics_pb2 import Source
+from resight.vocabulary import MAX_RETENTION_DAYS
 from tests.matcher.events import sighting
 from tests.scenes import RED, block
 from tests.serving import new_token, served, server_of
@@ -27,6 +28,7 @@ def fill(folder, models, rows):
     space = embedders_for(folder, Bundle.open(models["embedder"]), settle=True)["person"].manifest.fingerprint
     with resight.open(folder, **models) as gallery:
         (red,) = gallery.embed([block(RED)])
+        gallery.set_retention(MAX_RETENTION_DAYS)  # these live sightings date from 1970
     across = np.cross(red, (0, 0, 1)) / np.linalg.norm(np.cross(red, (0, 0, 1)))
     events = [
         sighting(
