@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import time
 from contextlib import closing
@@ -8,6 +9,7 @@ from kafka.admin import ConfigResource
 from redis import Redis
 
 import resight
+from deploy.local.servers import free_port
 from resight.bus.kafka import partition_of
 from resight.pictures import encode_jpeg
 from resight.v1.topics_pb2 import FrameEvent, SightingEvent
@@ -107,8 +109,42 @@ def test_the_erased_and_the_expired_leave_the_disk_and_kafka_for_good(cluster, k
         eventually(lambda: ids_in_kafka() == {seen_by("door")[0].sighting_id}, 20)
 
 
-def test_a_matcher_s_full_disk_stops_uploads(cluster, passers):
+def test_old_checkpoints_leave_redis_once_someone_erased_in_view_has_gone(cluster, kafka, redis):
+    def send(**content):
+        event = FrameEvent(format_version=1, source={"camera": "gate"}, **content).SerializeToString()
+        topic = cluster.variables["RESIGHT_PREFIX"] + "frames"
+        producer.send(topic, event, b"gate", partition=partition_of("gate", 2))
+
+    def film(pictures):
+        for picture in pictures:
+            packet = {"data": encode_jpeg(picture, longest_side=320), "capture_time_ns": next(times)}
+            send(chunk={"codec": {"name": "picture"}, "packets": [packet]})
+
+    times = itertools.count(time.time_ns() - 60 * SECOND, SECOND // 10)
+    with Redis("127.0.0.1", redis.port) as raw:
+        in_redis = raw.config_get("dir")["dir"]
+    cluster.start()
+    with cluster.client() as client, closing(KafkaProducer(bootstrap_servers=kafka.address)) as producer:
+        film(draw((RED, 20 + 3 * n, 40)) for n in range(10))
+        (red,) = eventually(lambda: list(client.sightings()))
+        client.erase(red)
+        time.sleep(8)  # past the rewrite that the erasure itself brings
+        film(draw((RED, 20 + 3 * n, 40)) for n in range(10, 20))
+        time.sleep(1)
+        with Redis("127.0.0.1", redis.port) as raw:  # a checkpoint is compressed, so it is its own trace
+            (name,) = raw.keys("*" + cluster.variables["RESIGHT_PREFIX"] + "*checkpoints")
+            checkpoint = max(raw.hvals(name), key=len)
+        traces = [checkpoint[at : at + 32] for at in range(500, len(checkpoint) - 500, len(checkpoint) // 8)]
+        assert found_in(in_redis, traces)
+        film([draw()] * 150)
+        eventually(lambda: not found_in(in_redis, traces), 30)
+
+
+def test_a_matcher_s_full_disk_stops_uploads_and_shows_in_camera_health(cluster, passers):
     cluster.variables["RESIGHT_MIN_FREE_MB"] = str(10**12)
     cluster.start("ingest", "matcher")
-    with cluster.client("ingest") as client, pytest.raises(resight.ResightError, match="nearly full"):
-        client.index(passers.video)
+    with cluster.client("ingest") as client:
+        with pytest.raises(resight.ResightError, match="nearly full"):
+            client.index(passers.video)
+        client.add_camera("gate", f"rtsp://127.0.0.1:{free_port()}/a")
+        eventually(lambda: "nearly full" in client.cameras()[0].problem)

@@ -10,7 +10,7 @@ from resight.bus.kafka import Sender
 from resight.cluster.amending import amendments
 from resight.cluster.shard import Shard
 from resight.cluster.site import Site
-from resight.errors import OutageError
+from resight.errors import OutageError, ResightError
 from resight.matcher.database import transaction
 from resight.matcher.duties import KAFKA_DUTIES, doing
 from resight.matcher.erasing import erase_here
@@ -55,7 +55,12 @@ class Janitor:
             if abs(horizon_ns - self._horizons_ns.get(partition, 0)) > _EXPIRY_STEP_NS:
                 expire(self._shard.folder_of(partition), horizon_ns)
                 self._horizons_ns[partition] = horizon_ns
-        self._finish(partitions, 0)
+        try:
+            self._finish(partitions, 0)
+        finally:
+            self._clear_checkpoints(partitions)
+
+    def _clear_checkpoints(self, partitions: Iterable[int]) -> None:
         wait_seconds = max(_CHECKPOINTS_TO_WAIT * self._site.settings.checkpoint_seconds, _LEAST_WAIT_SECONDS)
         for partition in partitions:  # by now the checkpoint has been replaced, but Redis's log still has it
             with doing(self._shard.folder_of(partition), "checkpoint", age_seconds=wait_seconds) as owed:
@@ -66,9 +71,17 @@ class Janitor:
         with self._turn:
             for partition in (partitions := list(partitions)):
                 self._amend(partition)
+            failures = []
             for partition in partitions:
                 folder = self._shard.folder_of(partition)
-                clear_traces(folder, self._watchlist, patience_seconds=patience_seconds)
+                try:
+                    clear_traces(folder, self._watchlist, patience_seconds=patience_seconds)
+                except OutageError:
+                    raise
+                except ResightError as error:  # one that is too large to rewrite must not hold up the rest
+                    failures.append(error)
+            if failures:
+                raise failures[0]
 
     def _amend(self, partition: int) -> None:
         folder, now = self._shard.folder_of(partition), time.monotonic()

@@ -16,10 +16,11 @@ from resight.cluster.messages import sighting_event
 from resight.cluster.shard import Shard
 from resight.cluster.site import Site
 from resight.cluster.upkeep import Upkeep
-from resight.errors import InputError, OutageError
+from resight.errors import InputError, OutageError, ResightError
 from resight.matcher.database import transaction
 from resight.matcher.stage import apply
 from resight.matcher.vectors import BATCH, last_key
+from resight.privacy.rewriting import is_lock_timeout
 from resight.registry.shard_map import change_map, read_map
 from resight.registry.store import GalleryStore
 from resight.wire import SECOND
@@ -40,7 +41,12 @@ def run_matcher(site: Site, shard: Shard, changed: set[int]) -> None:
     ):
         follower = _Follower(site, shard, consumer, sender, erasures, changed)
         while not site.stopping.is_set():
-            follower.step()
+            try:
+                follower.step()
+            except ResightError as error:
+                if is_lock_timeout(error):  # to exit would cut the erasure short, after every restart too
+                    raise OutageError("A partition has another writer, such as an erasure.") from error
+                raise
 
 
 class _Follower:

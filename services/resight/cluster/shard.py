@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from resight.access.sources import attempt_with_camera
 from resight.cluster.embedders import ClusterEmbedders
 from resight.errors import OutageError, ResightError
-from resight.matcher.attempts import latest_attempt
 from resight.matcher.database import DATABASE
 from resight.matcher.gallery import Gallery
 from resight.matcher.vectors import count_embedded
@@ -90,7 +90,7 @@ class Shard:
 
     def read_attempt(self, request: shard_pb2.ReadAttemptRequest) -> shard_pb2.ReadAttemptResponse:
         self._galleries([request.partition])
-        return latest_attempt(self.folder_of(request.partition), request.source_id)
+        return attempt_with_camera(self.folder_of(request.partition), request.source_id)
 
     def _galleries(self, partitions: Iterable[int]) -> list[Gallery]:
         if not self.is_current(partitions):

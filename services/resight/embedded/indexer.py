@@ -2,18 +2,23 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from resight.access.sources import attempt_with_camera, check_own
 from resight.bus.queues import Line, Stage
 from resight.errors import InputError, ResightError
 from resight.matcher.attempts import begin_epoch, latest_attempt
 from resight.privacy.disk import shortage, while_there_is_room
 from resight.privacy.masks import Masks, stamp
+from resight.privacy.rewriting import patiently
+from resight.registry.cameras import Cameras
 from resight.registry.store import GalleryStore
 from resight.uploads import already_indexed, checked_source, relay
 from resight.v1.ingest_pb2 import UploadResponse
@@ -22,6 +27,17 @@ from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Source
 log = logging.getLogger(__name__)
 
 _LOCK_POLL_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class _Patient:
+    """A stage that outwaits an erasure, since its failure would drop every track that is under way."""
+
+    stage: Stage
+    wanted: Callable[[], bool]
+
+    def process(self, events: Sequence[Any]) -> Sequence[Any]:
+        return patiently(lambda: self.stage.process(events), wanted=self.wanted)
 
 
 class Indexer:
@@ -46,7 +62,8 @@ class Indexer:
         source = checked_source(first)
         if self._chosen:
             source.choices["detector"] = self._detector
-        earlier = latest_attempt(self._folder, source.id)
+        earlier = attempt_with_camera(self._folder, source.id)
+        check_own(source, earlier.source, Cameras(GalleryStore(self._folder)).names())
         stamp(source, self._masks.of(source.camera), earlier.source)
         if held := already_indexed(source, earlier):
             return held
@@ -76,8 +93,13 @@ class Indexer:
             if self._line and not self._line.running:  # it failed, say on a full disk, and may work now
                 self._line.close()
                 self._line = None
-            self._line = self._line or Line(self._make_stages(), self._deliver)
+            if self._line is None:
+                *stages, matcher = self._make_stages()
+                self._line = Line([*stages, _Patient(matcher, self._is_open)], self._deliver)
             return self._line
+
+    def _is_open(self) -> bool:
+        return not self._closed
 
     def _turn(self, line: Line, source: Source) -> AbstractContextManager[object]:
         lock, told = FileLock(self._folder / "locks" / source.id), False
@@ -94,7 +116,7 @@ class Indexer:
             ended.set()
 
     def _index(self, line: Line, source: Source, events: Iterator[FrameEvent]) -> UploadResponse:
-        source.epoch = begin_epoch(self._folder, source)
+        source.epoch = patiently(lambda: begin_epoch(self._folder, source), wanted=self._is_open)
         ended = self._ended[source.id] = threading.Event()
         try:
             relay(source, events, line.put)

@@ -5,6 +5,7 @@ from pathlib import Path
 from resight.matcher.database import scrub
 from resight.matcher.duties import doing
 from resight.matcher.gallery import Gallery
+from resight.privacy.rewriting import check_room
 from resight.v1.shard_pb2 import ScanRequest
 from resight.watching.watchlist import Watchlist
 
@@ -21,4 +22,5 @@ def clear_traces(folder: Path, watchlist: Watchlist, *, patience_seconds: float)
         if owed:  # first, since a rewrite is of no use while some reader holds the log
             scrub(folder, rewrite=False, patience_seconds=patience_seconds)
         if "rewrite" in owed:
+            check_room(folder)
             scrub(folder, rewrite=True, patience_seconds=patience_seconds)
