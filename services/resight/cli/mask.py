@@ -38,7 +38,7 @@ def set_masks(
     if earlier := sum(each.sightings for each in recordings):
         log.warning(
             "What this camera has stored stays as it is (sightings: %d). To mask a recording, index it "
-            "again; to remove live sightings, use `resight erase --camera`.",
+            "again. `resight erase --camera` removes its sightings for good, those of recordings too.",
             earlier,
         )
 
