@@ -85,12 +85,13 @@ def regions_for(
     closer = np.array([track.misses > 0 or track.hits == 1 for track in tracks], bool)
     own_scales = np.minimum(scale, np.where(closer, _CLOSER_EXTENT, _AMPLE_EXTENT) / np.sqrt(areas(boxes)))
     present = np.array([not track.misses for track in tracks], bool)
+    active = np.array([track.is_active for track in tracks], bool)
 
     new = grown(novelties, _NOVELTY_MARGIN)
     spare = np.maximum(_LEAST_REGION / scale - sizes(new), 0) / 2
     new += np.hstack([-spare, spare])
     # A small change beside someone is their shadow or a neighbour. Elsewhere it may be a distant crowd.
-    beside = (intersections(new, around) > 0) & (areas(novelties)[:, None] <= areas(boxes)) & present
+    beside = (intersections(new, around) > 0) & (areas(novelties)[:, None] <= areas(boxes)) & active
     new_scales = np.where(beside.any(1), (beside * own_scales).max(1, initial=0), scale)
     if glance:
         new_scales = np.minimum(new_scales, _GLANCED_EXTENT / np.sqrt(areas(new)))

@@ -17,6 +17,7 @@ from resight.v1.topics_pb2 import Source, Tracklet
 Steps = Generator[Query, Detections]
 
 _GAP_SECONDS = 10
+_SPARSE_SECONDS = 1  # between frames, from which a passer-by may be in only one
 _PANNING = 0.1  # share of the frame that changes, from which the camera itself may be moving
 
 
@@ -83,13 +84,15 @@ class Cascade:
             self._ready += draft.revisions(closing=False)
 
     def _follow(self, gate: Gate, earlier: Frame, frame: Frame) -> None:
-        tracks = self._tracker.tracks
+        tracks, seconds = self._tracker.tracks, elapsed_seconds(earlier.time_ns, frame.time_ns)
         stirred, share = gate.stirred(frame, boxes_of(tracks))
         for track, moving in zip(tracks, stirred.tolist(), strict=True):
             track.moving |= moving
         panning = self._planner.panning = share >= _PANNING
-        self._tracker.carry(earlier, frame, elapsed_seconds(earlier.time_ns, frame.time_ns), panning=panning)
+        self._tracker.carry(earlier, frame, seconds, panning=panning)
         for track, draft in self._drafts.items():
+            if seconds >= _SPARSE_SECONDS:
+                draft.believe()
             if track.moving or track.misses:
                 draft.carry(frame, None if track.slipped else track.box)
             else:

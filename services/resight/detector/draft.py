@@ -57,6 +57,10 @@ class Draft:
         self._views.offer(frame, seen)
         self.stay(frame)
 
+    def believe(self) -> None:
+        """There is no chance of a second look, so one must do."""
+        self._believed = True
+
     def carry(self, frame: Frame, box: Floats | None) -> None:
         """Optical flow puts it here, or has lost it."""
         if box is not None:

@@ -42,14 +42,25 @@ class Gate:
         large = np.bincount(labels[changed > 0].astype(int), minlength=count) >= _CHANGED_PIXELS
         return np.asarray(from_xywh(stats[large, :4]) / self._scale)
 
-    def settle(self, frame: Frame, regions: Floats, occupied: Floats, *, whole: bool) -> None:
-        """The detector has looked at these regions. A `whole` frame sets the exposure anew."""
-        now, empty = frame.blurred if whole else self._levelled(frame), self._empty.copy()
+    def settle(self, frame: Frame, regions: Floats, occupied: Floats, doubts: Floats, *, whole: bool) -> None:
+        """The detector has looked at these regions, and cleared up all but the `doubts`.
+
+        A `whole` frame sets the exposure anew.
+        """
+        now = frame.blurred if whole else self._levelled(frame)
+        seen, empty = self._seen.copy(), self._empty.copy()
         for region in regions * self._scale:
-            cut(self._seen, region)[:] = cut(empty, region)[:] = cut(now, region)
-        for box in occupied * self._scale:
+            cut(seen, region)[:] = cut(empty, region)[:] = cut(now, region)
+        for box in doubts * self._scale:
+            cut(seen, box)[:] = cut(self._seen, box)
+        for box in np.vstack([occupied, doubts]) * self._scale:
             cut(empty, box)[:] = cut(self._empty, box)
-        self._empty = empty
+        self._seen, self._empty = seen, empty
+
+    def forget(self, frame: Frame, box: Floats) -> None:
+        """Whatever shows here from now on is a change, until the detector has looked again."""
+        box = box * self._scale
+        cut(self._seen, box)[:] = cut(self._empty, box)[:] = cut(frame.blurred, box) ^ 128
 
     def _levelled(self, frame: Frame) -> Grey:
         """With a slight change of exposure undone, such as cameras make when someone walks in."""

@@ -20,6 +20,7 @@ class Findings(NamedTuple):
     regions: Floats  # where the detector looked
     leads: Floats  # around what it saw only a part of
     whole: bool = False
+    doubts: Floats = _NOWHERE  # where a light detector found nothing, and the heavy one has yet to look
 
 
 class Look(NamedTuple):
@@ -43,9 +44,9 @@ class Look(NamedTuple):
         if not audit:
             return self._findings((yield query))
         light = self._findings((yield query._replace(light=True)))
-        doubt = bool((shares_within(self.expected, light.found.boxes) < _ACCOUNTED).any())
-        if not self.thorough and not audit.is_due(self.frame.time_ns, doubt=doubt):
-            return light
+        doubts = self.expected[shares_within(self.expected, light.found.boxes) < _ACCOUNTED]
+        if not self.thorough and not audit.is_due(self.frame.time_ns, doubt=len(doubts) > 0):
+            return light._replace(doubts=doubts)
         heavy = self._findings((yield query))
         audit.compare(light.found, heavy.found, self.frame.time_ns)
         return heavy

@@ -71,7 +71,12 @@ class Planner:
         self._glanced &= not findings.whole
         present = [track for track in tracks if not track.misses]
         regions = findings.found.boxes if self._glanced else findings.regions
-        gate.settle(look.frame, regions, grown(boxes_of(present), NEAR), whole=findings.whole)
+        gate.settle(
+            look.frame, regions, grown(boxes_of(present), NEAR), findings.doubts, whole=findings.whole
+        )
+        for track in tracks:
+            if track.stood and track.misses == 1:  # perhaps only hidden, and by now a part of the background
+                gate.forget(look.frame, track.last_box)
         followed = grown(boxes_of([track for track in present if not track.slipped]), NEAR)
         self._leads = grown(findings.leads[shares_within(findings.leads, followed) < 0.5], _LEAD_MARGIN)
 
@@ -92,8 +97,8 @@ class Planner:
         return self._pace.alert_seconds if alert else self._pace.detect_seconds
 
     def _where_needed(self, gate: Gate, frame: Frame, tracks: Sequence[Track], *, last: bool) -> Look | None:
-        present = boxes_of([track for track in tracks if not track.misses])
-        novelties = np.vstack([gate.novelties(frame, grown(present, NEAR)), self._leads])
+        active = boxes_of([track for track in tracks if track.is_active])
+        novelties = np.vstack([gate.novelties(frame, grown(active, NEAR)), self._leads])
         due, may_glance = self._due(frame, tracks, last=last), not (self._glanced or last)
         self._glanced = False
         if not due.any() and not len(novelties):

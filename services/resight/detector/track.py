@@ -41,6 +41,7 @@ class Track:
         self.unseen_seconds = 0.0
         self.confident = True  # its last detection was
         self.moving = False  # its pixels have changed since then
+        self.stood = False  # it kept its place when last seen, or has done so since
         self.slipped = False  # optical flow has lost it since then
 
     @property
@@ -52,11 +53,27 @@ class Track:
         return np.ravel(self.carried + self.size * _CORNERS)
 
     @property
+    def last_box(self) -> Floats:
+        """Where it was last seen."""
+        return np.ravel(self._seen_at + self.size * _CORNERS)
+
+    @property
     def is_under_way(self) -> bool:
         """A parked car's pixels change too, when someone walks past it."""
         return self.moving and bool(
             np.linalg.norm(self.carried - self._seen_at) > DETECTION_NOISE * self.extent
         )
+
+    @property
+    def is_active(self) -> bool:
+        """Else a change in or around its box is someone else, such as a driver who gets out."""
+        parked = self.kind == "vehicle" and self.stood and not self.is_under_way
+        return self.moving and not self.misses and not parked
+
+    @property
+    def places(self) -> Floats:
+        """Where its centre may be. One that stood may be there still, whatever flow saw pass in front."""
+        return np.array([self.centre, self.carried, *[self._seen_at] * self.stood])
 
     @property
     def is_fast(self) -> bool:
@@ -105,6 +122,7 @@ class Track:
         newly_seen = (1 - self.size.prod() / areas(box)) * open_axes.any()
         heights = sizes(box)[1], self.size[1]
         self.steadiness = float(min(heights) / max(heights))
+        self.stood = math.dist(centres(box), self._seen_at) < DETECTION_NOISE * self.extent
         self.centre, self.cut = self.centre + drift, cut
         self._measure(0, centres(box) - self.centre, DETECTION_NOISE * (1 + hidden))
         self.carried = self._seen_at = self.centre.copy()
@@ -120,6 +138,7 @@ class Track:
     def rest(self) -> None:
         """Nothing in its box has changed, so it is still there."""
         self.velocity = np.zeros(2)
+        self.stood = True
 
 
 def boxes_of(tracks: Sequence[Track]) -> Floats:

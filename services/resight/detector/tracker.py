@@ -65,6 +65,11 @@ class Tracker:
         boxes = clipped(boxes_of(self.tracks), frame.shape)
         watched = (shares_within(boxes, findings.regions) >= _WATCHED) | (areas(boxes) == 0)
         outgrown = shares_within(boxes, findings.leads) >= _PART_OF_ANOTHER
+        # Flow may have dragged one who stood along with something large that passed in front.
+        outgrown &= ~np.array([track.stood and track.is_under_way for track in self.tracks], bool)
+        # A light detector alone may put a track in doubt, but not end it.
+        doubted = shares_within(boxes, findings.doubts) >= _WATCHED
+        watched &= ~(doubted & np.array([track.misses > 0 for track in self.tracks], bool))
         for track, is_outgrown in compress(zip(self.tracks, outgrown.tolist(), strict=True), watched):
             track.slipped |= is_outgrown
             track.misses += not is_outgrown or track.misses > 0
@@ -111,7 +116,7 @@ def _costs(track: Track, found: Detections, looks: Floats, cut: Flags, hidden: F
     # At the frame's edge two boxes may show different parts, and compare only as far as they are the same.
     comparable = np.where(open_axes, np.minimum(growth, 1 / growth), 1).prod(1)
     variance = track.covariance[0, 0] + DETECTION_NOISE**2
-    offsets = (centres(found.boxes) - drift - np.array([[track.centre], [track.carried]])) / track.extent
+    offsets = (centres(found.boxes) - drift - track.places[:, None]) / track.extent
     distances = np.square(offsets).sum(2).min(0) * comparable
     place = distances / (2 * variance) + np.log(variance / (2 * DETECTION_NOISE**2))
     # Legs swing and hide, so a width says half as much as a height.
