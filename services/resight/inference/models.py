@@ -3,7 +3,8 @@
 import threading
 from collections import defaultdict
 
-from resight.inference.bundle import Bundle
+from resight.errors import InputError
+from resight.inference.bundle import MANIFEST, Bundle
 from resight.inference.catalog import find_bundle
 from resight.inference.detection import DetectionModel, Detectors
 from resight.inference.embedding import EmbeddingModel
@@ -23,8 +24,8 @@ class Models:
         return DetectionModel(self._engine(bundle))
 
     def detectors(self, bundle: Bundle) -> Detectors:
-        if teacher := bundle.manifest.teacher:
-            return Detectors(self.detector(find_bundle(teacher, "detector")), self.detector(bundle))
+        if bundle.manifest.teacher:
+            return Detectors(self.detector(_teacher_of(bundle)), self.detector(bundle))
         return Detectors(self.detector(bundle))
 
     def embedder(self, bundle: Bundle) -> EmbeddingModel:
@@ -36,3 +37,13 @@ class Models:
             if key not in self._engines:
                 self._engines[key] = open_engine(bundle, runtime_for(self._device), self._precision)
             return self._engines[key]
+
+
+def _teacher_of(light: Bundle) -> Bundle:
+    try:
+        return find_bundle(light.manifest.teacher, "detector")
+    except InputError as error:
+        raise InputError(
+            f"{light.folder} needs the detector that it was distilled from. {error} Put it back, or give "
+            f'its new place as "teacher" in {light.folder / MANIFEST}.'
+        ) from error
