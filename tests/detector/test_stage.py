@@ -273,3 +273,17 @@ def test_something_large_that_is_found_only_at_full_size_is_still_one_tracklet(e
     ]
     (car,) = tracks(events(map(frame, range(60))), detector)
     assert (car[-1].first_frame, car[-1].last_frame) == (11, 60)
+
+
+def test_the_scene_around_a_parked_car_is_replaced_after_a_day(tmp_path):
+    frames = [draw((RED, 50, 50), (BLUE, 200, 150))] + [draw((RED, 50, 50))] * 29
+    video = write_video(tmp_path / "a.mkv", frames, times=[3_600_000 * hour for hour in range(30)])
+    stream = list(Recording(video).events())
+    for hour, packet in enumerate(
+        sorted((p for e in stream for p in e.chunk.packets), key=lambda p: p.capture_time_ns)
+    ):
+        packet.capture_time_ns = hour * 3600 * 10**9
+    car = tracks(stream)[0]
+    assert (car[-1].first_frame, car[-1].last_frame) == (1, 30)
+    assert min(view.frame for view in car[-1].views) > 24
+    assert len(BlockDetector()([decode_picture(car[-1].scene_jpeg)])[0]) == 1

@@ -12,9 +12,10 @@ log = logging.getLogger(__name__)
 
 _ROUTINE_NS = 10 * SECOND
 _IN_DOUBT_NS = 2 * SECOND
-_SAME_BOX = 0.4
+_SAME_BOX = 0.25
+_EXTRA = 0.3  # what a box of the light one alone counts; in a mosaic, the heavy one misses some too
 _MEMORY = 0.9  # what each box leaves of the agreement so far
-_DRIFTED, _RECOVERED = 0.7, 0.9
+_DRIFTED, _SUSPECT, _RECOVERED = 0.65, 0.82, 0.9
 
 
 class Audit:
@@ -26,7 +27,7 @@ class Audit:
 
     def is_due(self, time_ns: int, *, doubt: bool) -> bool:
         """After a disagreement, every doubt goes to the heavy detector."""
-        if not self._trusted or (doubt and self._agreement < _RECOVERED):
+        if not self._trusted or (doubt and self._agreement < _SUSPECT):
             return True
         return abs(time_ns - self._last_ns) >= (_IN_DOUBT_NS if doubt else _ROUTINE_NS)
 
@@ -34,11 +35,9 @@ class Audit:
         """A confident box of either should have a twin, if only a weak one, among the other's."""
         self._last_ns = time_ns
         twins = (overlaps(light.boxes, heavy.boxes) >= _SAME_BOX) & (light.kinds[:, None] == heavy.kinds)
-        verdicts = np.concatenate(
-            [twins.any(0)[heavy.confident], np.zeros((~twins.any(1) & light.confident).sum())]
-        )
-        if len(verdicts):
-            self._agreement += (1 - _MEMORY ** len(verdicts)) * (float(verdicts.mean()) - self._agreement)
+        found = twins.any(0)[heavy.confident]
+        if count := len(found) + _EXTRA * np.count_nonzero(light.confident & ~twins.any(1)):
+            self._agreement += float((1 - _MEMORY**count) * (found.sum() / count - self._agreement))
         if self._trusted and self._agreement < _DRIFTED:
             self._trusted = False
             log.warning(

@@ -19,6 +19,7 @@ _AMPLE_EXTENT = 128  # pixels; a larger crop tells the embedder no more
 _SHARP = 8.0  # deviation of the Laplacian at which sharpness counts half
 _CUT_OFF = 0.6  # what a box at the frame's edge is worth
 _USABLE = 0.5  # share of the best view's quality
+_STALE_NS = 24 * 3600 * SECOND  # or a parked car's scene would keep passers-by past erasure and retention
 _WORTH_REPLACING = 1.1  # each new view costs an embedding
 
 
@@ -47,6 +48,8 @@ class BestViews:
     def offer(self, frame: Frame, seen: Observation) -> None:
         crop = cut(frame.picture, seen.box)
         new = _Candidate(_quality(crop, seen, frame.shape), seen.looks, frame.time_ns)
+        if self._kept and abs(frame.time_ns - self._kept[0].candidate.time_ns) > _STALE_NS:
+            self._kept = []
         others = self._kept
         is_best = not others or new.quality > others[0].candidate.quality
         if len(others) == MAX_VIEWS:
