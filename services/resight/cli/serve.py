@@ -3,7 +3,7 @@ import signal
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -24,7 +24,11 @@ from resight.cli.options import (
     TlsCert,
     TlsKey,
 )
-from resight.vocabulary import DEFAULT_ADDRESS
+from resight.errors import ResightError
+from resight.vocabulary import DEFAULT_ADDRESS, KINDS
+
+if TYPE_CHECKING:
+    from resight.embedded.backend import EmbeddedBackend
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +82,7 @@ def serve(
     gate = Gate.over(backend, folder)
     with suppress(KeyboardInterrupt), closing(backend):
         backend.warm_up()  # so that a healthy server is a ready one
+        _load_indexes(backend)
         with (
             serving(gate, listen, transport) as address,
             console.serving(gate) as url,
@@ -91,3 +96,17 @@ def serve(
                 gallery = Resight(gate.backend_for(Caller.local()))
                 index_visibly(gallery, sources, camera=camera, start=start, fps=fps)
             threading.Event().wait()
+
+
+def _load_indexes(backend: EmbeddedBackend) -> None:
+    """By searching for a blank picture, which needs no audit as nobody sees the answer."""
+    import numpy as np
+
+    from resight.pictures import encode_jpeg
+    from resight.v1.matcher_pb2 import Filter, SearchRequest
+    from resight.wire import pack_kind
+
+    blank = encode_jpeg(np.zeros((128, 64, 3), np.uint8), longest_side=128)
+    for kind in KINDS:
+        with suppress(ResightError):  # as from an empty gallery; a real search will say so
+            backend.search(SearchRequest(picture=blank, crop=True, filter=Filter(kind=pack_kind(kind))))
