@@ -1,6 +1,7 @@
 """The console as any HTTP client sees it."""
 
 import json
+import re
 import ssl
 import tempfile
 import threading
@@ -12,11 +13,13 @@ import pytest
 from resight import InputError, ResightError
 from resight.access import tokens
 from resight.console.app import new_app
+from resight.console.cards import Card
+from resight.console.pages import search
 from resight.console.server import Console
 from resight.rpc.transport import Transport
 from resight.vocabulary import MAX_PICTURE_BYTES, TOKEN_ROLES
 from tests.console.calling import call
-from tests.scenes import RED, draw, write_video
+from tests.scenes import RED, draw, write_passers, write_video
 
 OPEN = {"/", "/sign-in", "/sign-out", "/static"}
 ADMINS, SENDERS = {"admin"}, {"admin", "ingest"}
@@ -152,6 +155,24 @@ def test_bad_input_is_explained(console, tmp_path, path, fields, message):
         console.gallery.index(write_video(tmp_path / "a.mp4", [draw((RED, 50, 50))] * 5))
     answer = call(console, "POST", path, console.token(), fields)
     assert (answer.status, message in answer.text) == (400, True), answer.text
+
+
+def test_an_upload_tells_its_assumed_start_in_the_visitors_zone(console, tmp_path):
+    video = write_video(tmp_path / "a.mp4", [draw((RED, 50, 50))] * 5).read_bytes()
+    cookie = f"resight-{urlsplit(console.url).port}={console.token()}; zone=Asia/Tokyo"
+    told = call(console, "POST", "/upload?name=a.mp4&modified=1700000000", body=video, cookie=cookie).text
+    assert "2023-11-15 07:13:" in told and "JST" in told and "--" not in told
+
+
+def test_a_longer_list_of_matches_stays_long_and_ends_at_the_limit(console, tmp_path, monkeypatch):
+    console.gallery.index(write_passers(tmp_path / "a.mp4", seconds=15))
+    id = next(iter(console.gallery.sightings())).sighting_id
+    card = Card.of(console.gallery.sighting(id)).as_confirmed_field()
+    monkeypatch.setattr(search, "MAX_TOP", 2)
+    for top, offered in (1, ["1", "2"]), (2, ["2"]):
+        fields = {"confirmed": card, "reason": "x", "top": top}
+        answer = call(console, "POST", "/search/matches", console.token(), fields)
+        assert re.findall(r'name="top" value="(\d+)"', answer.text) == offered
 
 
 def test_an_upload_cannot_name_the_servers_files_and_leaves_none(console, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from deploy.local.servers import Process, free_port
 from tests.browser import sign_in
+from tests.console.calling import call
 from tests.scenes import BLUE, HALL_START, RED, draw, write_passers
 from tests.waiting import eventually
 
@@ -77,7 +78,11 @@ def test_from_the_first_start_to_an_erasure(page, files, small_models, tmp_path)
         (link,) = eventually(lambda: re.findall(r"http\S+#\S+", server.log.read_text()))
         page.goto(link)
         expect(page.get_by_text("There is no footage to search yet")).to_be_visible()
+        search(page, files / "photo.png")
+        expect(page.locator("#search .problem")).to_have_text("There is no footage to search yet.")
         upload(page, files / "passers.mp4", "gate", "2027-01-05T14:00")
+        visit(page, "Search")
+        expect(page.locator("main")).not_to_contain_text("no footage")
 
         search(page, files / "photo.png")
         headline = page.locator(".headline")
@@ -171,6 +176,24 @@ def test_markup_and_quotes_stay_text(page, console, files):
         page.get_by_role("link", name=link).click()
         expect(page.locator("h1")).to_have_text(heading)
         shown()
+
+
+def test_the_cookie_alone_opens_nothing_but_a_reload_works(page, console):
+    secret = console.token()
+    sign_in(page, console.url, secret)
+    (cookie,) = (each["value"] for each in page.context.cookies() if each["httpOnly"])
+    key = page.evaluate("localStorage.getItem('key')")
+    assert secret[-64:] not in cookie
+    for sent, status in (None, 401), ("another", 401), (key, 200):
+        assert call(console, "GET", "/tokens", cookie, resight_key=sent).status == status
+    assert "Revoke" not in call(console, "GET", "/tokens", cookie, accept="text/html").text
+
+    page.goto(f"{console.url}/tokens")
+    expect(page.get_by_role("row", name="You")).to_contain_text(re.compile("CES?T"))
+    expect(page.locator("#alert-list")).to_contain_text("No alerts")
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    page.get_by_label("Your token").wait_for()
 
 
 def test_a_pasted_picture_a_drawn_box_and_the_keyboard(page, console, files):

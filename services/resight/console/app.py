@@ -28,6 +28,7 @@ from resight.console.pages import (
     upload,
     watchlist,
 )
+from resight.console.rendering import worded
 from resight.console.visit import Visit
 from resight.errors import AccessError, InputError, OutageError, ResightError, TokenError
 from resight.vocabulary import MAX_PICTURE_BYTES, MAX_REJECTED
@@ -94,6 +95,8 @@ def new_app(gate: Gate, names: Set[str], stopping: threading.Event) -> Guard:
 
 async def _answer(page: Page, request: Request) -> Response:
     visit = Visit(request)
+    if visit.lacks_key and visit.wants_page and page.method == "GET" and page.answer is not sign_in.show:
+        return visit.page("opening")  # its script asks again
     try:
         if page.operation:  # before any of the body is read
             await run_in_threadpool(visit.admit, page.operation)
@@ -103,7 +106,7 @@ async def _answer(page: Page, request: Request) -> Response:
         return answer if isinstance(answer, Response) else await answer
     except ResightError as error:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return _refusal(visit, status, str(error))
+        return _refusal(visit, status, worded(str(error), visit.zone))
     except ClientDisconnect:
         return Response(status_code=400)
     finally:
@@ -115,7 +118,7 @@ def _not_found(request: Request, _: Exception) -> Response:
 
 
 def _refusal(visit: Visit, status: int, message: str) -> Response:
-    if "text/html" not in visit.request.headers.get("accept", ""):  # a script will show it
+    if not visit.wants_page:  # a script will show it
         return PlainTextResponse(message, status)
     if status == 401:
         return RedirectResponse("/sign-in", 303)

@@ -1,6 +1,8 @@
 """Templates, and the filters that they share."""
 
+import re
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import jinja2
 from jinja2.runtime import Context
@@ -16,6 +18,24 @@ def _local(context: Context, moment: datetime) -> str:
 
 def counted(count: int, word: str, plural: str = "") -> str:
     return f"{count:,} {word if count == 1 else plural or word + 's'}"
+
+
+def worded(message: str, zone: ZoneInfo) -> str:
+    """One that was written for the command line, without its flags, and in the visitor's zone."""
+    if message.endswith("; add videos with `resight index`."):  # it names the server's folder
+        return "There is no footage to search yet."
+    return re.sub(
+        r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) UTC",
+        lambda found: _in_zone(found, zone),
+        re.sub(r" \(set --\w+\)", "", message),
+    )
+
+
+def _in_zone(found: re.Match[str], zone: ZoneInfo) -> str:
+    try:
+        return local_text(datetime.fromisoformat(f"{found[1]}Z"), zone)
+    except ValueError, OverflowError:  # a name may look like a time
+        return found[0]
 
 
 TEMPLATES = jinja2.Environment(

@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse
 
 from resight.access.gate import Caller, Gate
 from resight.console.rendering import TEMPLATES
+from resight.console.sealing import KEY_HEADER, is_sealed, unseal
 from resight.errors import InputError
 from resight.interface import Resight
 from resight.times import parse_time
@@ -25,15 +26,24 @@ class Visit:
         self.stopping: threading.Event = request.app.state.stopping
         self.fields: FormData | QueryParams = request.query_params
         self.origin = request.client.host if request.client else ""
-        self.cookie = (
-            f"resight-{request.url.port or 'token'}"  # a browser shares cookies among a host's ports
-        )
+        self.cookie = f"resight-{request.url.port or 'token'}"  # a host's ports share their cookies
+        self.key = request.headers.get(KEY_HEADER, "")
         self.caller = Caller("", "")  # who may do nothing, until admitted
 
     def admit(self, operation: str | None = None) -> None:
-        self.caller = self.gate.caller(self.request.cookies.get(self.cookie), origin=self.origin)
+        secret = unseal(self.request.cookies.get(self.cookie, ""), self.key)
+        self.caller = self.gate.caller(secret, origin=self.origin)
         if operation:
             self.gate.check(self.caller, operation)
+
+    @property
+    def wants_page(self) -> bool:
+        return "text/html" in self.request.headers.get("accept", "")
+
+    @property
+    def lacks_key(self) -> bool:
+        """As when a browser opens an address by itself, and no script has run yet."""
+        return not self.key and is_sealed(self.request.cookies.get(self.cookie, ""))
 
     @property
     def gallery(self) -> Resight:

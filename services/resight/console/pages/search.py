@@ -14,7 +14,7 @@ from resight.console.visit import Visit
 from resight.errors import InputError
 from resight.pictures import decode_picture, encode_jpeg
 from resight.results import Route
-from resight.vocabulary import DEFAULT_WATCH_DAYS, MAX_PICTURE_BYTES
+from resight.vocabulary import DEFAULT_WATCH_DAYS, MAX_PICTURE_BYTES, MAX_TOP
 
 _AT_ONCE = 24  # matches
 _SHOWN_SIDE, _CHOICE_SIDE = 1280, 160  # pixels
@@ -62,7 +62,7 @@ def matches(visit: Visit) -> Response:
         weak=[Card.of(match) for match in result.matches if not match.likely],
         timeline=timeline_of([*query.confirmed, *likely]),
         top=top,
-        more=2 * top if len(result.matches) == top else None,
+        more=min(2 * top, MAX_TOP) if len(result.matches) == top < MAX_TOP else None,
     )
 
 

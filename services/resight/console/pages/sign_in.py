@@ -1,7 +1,8 @@
-"""The browser keeps the token in a cookie that scripts cannot read, so revoking it signs its holder out."""
+"""The browser keeps the token, sealed in a cookie, so revoking it signs its holder out."""
 
 from starlette.responses import RedirectResponse, Response
 
+from resight.console.sealing import seal
 from resight.console.visit import Visit
 from resight.errors import InputError, TokenError
 
@@ -30,7 +31,9 @@ def enter(visit: Visit) -> Response:
     # Behind a proxy that ends TLS, only the browser knows that it is in use.
     secure = visit.request.url.is_secure or visit.request.headers.get("origin", "").startswith("https:")
     response = Response(status_code=204)
-    response.set_cookie(visit.cookie, secret, httponly=True, samesite="strict", secure=secure)
+    response.set_cookie(
+        visit.cookie, seal(secret, visit.key), httponly=True, samesite="strict", secure=secure
+    )
     return response
 
 

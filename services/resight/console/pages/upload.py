@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import tempfile
 import threading
@@ -15,7 +14,7 @@ import anyio
 from starlette.responses import Response, StreamingResponse
 
 from resight.console.pages.cameras import cameras_of
-from resight.console.rendering import counted
+from resight.console.rendering import counted, worded
 from resight.console.visit import Visit
 from resight.errors import IndexingError, InputError, ResightError
 from resight.names import check_name
@@ -71,7 +70,7 @@ async def receive(visit: Visit) -> Response:
         if done.already_indexed:
             return "It was indexed already."
         notes = [*done.assumptions, *[f"{done.damaged:,} damaged parts were skipped"] * bool(done.damaged)]
-        told = (re.sub(r" \(set --\w+\)", "", note) for note in notes)  # those are the command's flags
+        told = (worded(note, visit.zone) for note in notes)
         return "; ".join([f"Ready to search: {counted(done.sightings, 'sighting')}", *told]) + "."
 
     with ExitStack() as cleanup:

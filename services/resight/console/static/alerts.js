@@ -1,11 +1,9 @@
 // One stream for the tab. Each event is the whole list; this browser remembers which alerts were opened.
-import { on } from "./server.js";
+import { ask, on } from "./server.js";
 
 const RETRY_MILLISECONDS = 3000;
 
-const list = document.getElementById("alert-list");
-const interrupted = document.getElementById("deaf");
-let stream, retry;
+let list, interrupted, stream, retry;
 
 const opened = () => JSON.parse(localStorage.getItem("opened alerts") ?? "[]");
 
@@ -18,23 +16,38 @@ function count() {
   document.title = document.title.replace(/^(\(\d+\) )?/, unseen ? `(${unseen}) ` : "");
 }
 
+/** `EventSource` cannot send the key, nor tell a refusal from an outage. */
+async function read(signal) {
+  const reader = (await ask("/alerts", { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let piece; !(piece = await reader.read()).done; ) {
+    const events = (rest + piece.value).split("\n\n");
+    rest = events.pop();
+    for (const event of events) {
+      if (event.startsWith("event: revoked")) location.assign("/sign-in");
+      if (!event.startsWith("data: ")) continue;
+      interrupted.hidden = true;
+      list.ariaBusy = null;
+      list.innerHTML = JSON.parse(event.slice("data: ".length));
+      count();
+    }
+  }
+}
+
 export function followAlerts() {
+  list = document.getElementById("alert-list");
+  interrupted = document.getElementById("deaf");
   if (!list) return;
-  stream?.close();
+  stream?.abort();
   clearTimeout(retry);
-  stream = new EventSource("/alerts");
-  stream.onmessage = ({ data }) => {
-    interrupted.hidden = true;
-    list.ariaBusy = null;
-    list.innerHTML = JSON.parse(data);
-    count();
-  };
-  stream.onerror = () => {
-    stream.close(); // by itself, it would give up after an answer with an error
+  stream = new AbortController();
+  const { signal } = stream;
+  const tryAgain = () => {
+    if (signal.aborted) return;
     interrupted.hidden = false;
     retry = setTimeout(followAlerts, RETRY_MILLISECONDS);
   };
-  stream.addEventListener("revoked", () => location.assign("/sign-in"));
+  read(signal).then(tryAgain, tryAgain);
 }
 
 function remember(alerts) {
@@ -46,4 +59,3 @@ function remember(alerts) {
 on("click", "[data-alert]", (alert) => remember([alert]));
 on("click", "#all-seen", () => remember([...list.querySelectorAll("[data-alert]")]));
 document.addEventListener("page", () => list && count());
-followAlerts();

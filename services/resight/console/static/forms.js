@@ -10,6 +10,7 @@ const viewer = document.getElementById("viewer");
 
 const AFTERWARDS = {
   home: () => location.assign("/"),
+  rekey: () => localStorage.removeItem("key"),
   reload: () => go(location.href, { push: false }),
   realert: followAlerts,
   forget: (fields) => (viewer.close(), forget(fields.getAll("id"))),
@@ -50,6 +51,11 @@ on("submit", 'form[method="post"]:not(#upload)', (form, event) => {
     if (focused) into.focus({ preventScroll: true });
   };
   working(into ?? form, send, form.querySelector(".problem"));
+});
+
+on("click", 'a[href^="/"][download]', (link, event) => {
+  event.preventDefault();
+  working(link, async (signal) => download(await ask(link.href, { signal })));
 });
 
 on("click", "[data-show]", (button) => {

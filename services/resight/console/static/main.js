@@ -3,14 +3,26 @@ import "./forms.js";
 import "./search.js";
 import "./upload.js";
 import "./masks.js";
-import "./alerts.js";
-import { go } from "./pages.js";
+import { followAlerts } from "./alerts.js";
+import { fetchPage } from "./server.js";
 
-const zone = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}`;
-if (!document.cookie.split("; ").includes(zone)) {
-  document.cookie = `${zone}; path=/; samesite=strict`;
-  if (document.querySelector("nav")) go(location.href, { push: false, fresh: true });
+document.cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; samesite=strict`;
+
+// Only a script can send the key to the sign-in cookie, so an address that is opened comes without its page.
+const opening = document.getElementById("opening");
+if (opening) {
+  try {
+    const { page, url } = await fetchPage(location.href);
+    document.querySelector("main").replaceWith(page.querySelector("main"));
+    document.body.prepend(...page.querySelectorAll("body > header, #deaf, #alerts"));
+    document.title = page.title;
+    history.replaceState(null, "", url);
+  } catch (error) {
+    opening.textContent = error.message;
+  }
 }
+followAlerts();
+document.dispatchEvent(new Event("page"));
 
 function useLink() {
   const form = document.getElementById("sign-in");

@@ -30,4 +30,3 @@ on("click", "[data-mask=undo]", () => edit((text) => text.replace(/ *\S+\s*$/, "
 on("click", "[data-mask=next]", () => edit((text) => text.replace(/(\S)\s*$/, "$1\n")));
 on("input", "#masks textarea", () => edit());
 document.addEventListener("page", () => edit());
-edit();

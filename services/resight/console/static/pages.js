@@ -1,29 +1,29 @@
 // Changes pages without a reload, so that a search, an upload and the stream of alerts all go on.
-import { UNREACHABLE, on, working } from "./server.js";
+import { UNREACHABLE, fetchPage, on, working } from "./server.js";
 
 const REFRESH_MILLISECONDS = 5000;
 
 let search = null; // its page, while another is shown
 
-async function fetchPage(url, signal) {
-  const response = await fetch(url, { signal, headers: { accept: "text/html" } }).catch(() => {
-    throw new Error(UNREACHABLE);
-  });
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (page.getElementById("sign-in")) location.assign("/sign-in");
-  if (!page.querySelector("main")) throw new Error(page.body.textContent);
-  return { page, url: response.url };
+/** Footage may have come while the search waited. */
+function refresh(kept, fresh) {
+  const listed = new Set([...kept.querySelectorAll("[name=camera]")].map((box) => box.value));
+  const cameras = kept.querySelector(".choices");
+  const added = [...fresh.querySelectorAll("[name=camera]")].filter((box) => !listed.has(box.value));
+  if (cameras.querySelector(":checked")) cameras.append(...added.map((box) => box.parentElement));
+  else cameras.replaceWith(fresh.querySelector(".choices"));
+  kept.querySelector("#welcome").replaceWith(fresh.querySelector("#welcome"));
+  kept.querySelector("aside .problem").replaceChildren();
 }
 
-export function go(to, { push = true, fresh = false } = {}) {
+export function go(to, { push = true } = {}) {
   return working(document.body, async (signal) => {
     const { page, url } = await fetchPage(to, signal);
     const old = document.querySelector("main");
-    if (old.querySelector("#search") && !fresh) search = old;
+    if (old.querySelector("#search")) search = old;
     let main = page.querySelector("main");
     if (main.querySelector("#search") && search?.querySelector("#subjects *, #results *")) {
-      const cameras = search.querySelector(".choices");
-      if (!cameras.querySelector(":checked")) cameras.replaceWith(main.querySelector(".choices"));
+      refresh(search, main);
       main = search;
     }
     if (main !== old) old.replaceWith(main);

@@ -2,9 +2,25 @@
 
 export const UNREACHABLE = "The server cannot be reached. Check the connection, and try again.";
 
+/** The header that opens the sign-in cookie; see sealing.py. */
+export function keyed() {
+  if (!localStorage.getItem("key")) localStorage.setItem("key", crypto.getRandomValues(new Uint32Array(8)).join("-"));
+  return { "resight-key": localStorage.getItem("key") };
+}
+
+export async function fetchPage(url, signal) {
+  const response = await fetch(url, { signal, headers: { accept: "text/html", ...keyed() } }).catch(() => {
+    throw new Error(UNREACHABLE);
+  });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (page.getElementById("sign-in")) location.replace("/sign-in");
+  if (!page.querySelector("main")) throw new Error(page.body.textContent);
+  return { page, url: response.url };
+}
+
 /** Rejects with a message that is fit to show. */
 export async function ask(url, options) {
-  const response = await fetch(url, options).catch((error) => {
+  const response = await fetch(url, { ...options, headers: keyed() }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error(UNREACHABLE);
   });
   if (response.status === 401 && !document.getElementById("sign-in")) location.assign("/sign-in");

@@ -1,5 +1,5 @@
 // Sends a recording, and shows its progress on whichever page is open. `fetch` cannot tell how much it has sent.
-import { UNREACHABLE, checkSize, notify, on, working } from "./server.js";
+import { UNREACHABLE, checkSize, keyed, notify, on, working } from "./server.js";
 
 function send(file, fields) {
   const note = notify("", { stay: true });
@@ -24,6 +24,7 @@ function send(file, fields) {
   addEventListener("beforeunload", keepOpen);
   show({ text: "Uploading…" });
   request.open("post", `/upload?${new URLSearchParams({ ...fields, name: file.name, modified: file.lastModified / 1000 })}`);
+  for (const header of Object.entries(keyed())) request.setRequestHeader(...header);
   request.send(file);
 }
 
