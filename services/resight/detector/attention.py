@@ -17,6 +17,7 @@ _NOVELTY_MARGIN = 0.15
 _SETTLED_HITS = 3
 _GLANCE_SAVING = 1.5  # in each side
 _IN_VIEW = 0.6
+_SIZE_KEPT = 0.3  # in logarithms; with none, large people's boxes are coarse
 _IN_THE_WAY = 0.2  # share of a track that may show in another's region without being shown whole
 
 # In the detector's pixels.
@@ -83,7 +84,8 @@ def regions_for(
     cut = np.array([track.cut for track in tracks], bool).reshape(-1, 4)
     around = clipped(np.where(cut, [0, 0, *frame_shape[::-1]], grown(boxes, np.array(margins))), frame_shape)
     closer = np.array([track.misses > 0 or track.hits == 1 for track in tracks], bool)
-    own_scales = np.minimum(scale, np.where(closer, _CLOSER_EXTENT, _AMPLE_EXTENT) / np.sqrt(areas(boxes)))
+    ample = np.where(closer, _CLOSER_EXTENT, _AMPLE_EXTENT) / np.sqrt(areas(boxes))
+    own_scales = np.minimum(scale, ample) ** (1 - _SIZE_KEPT) * scale**_SIZE_KEPT
     present = np.array([not track.misses for track in tracks], bool)
     active = np.array([track.is_active for track in tracks], bool)
 
