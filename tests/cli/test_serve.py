@@ -50,7 +50,7 @@ def grpcurl(tool, served):
 
 def test_reflection_lists_services_that_are_healthy(grpcurl):
     services = [name for name in grpcurl("list").stdout.split() if name.startswith("resight.")]
-    assert len(services) == 7
+    assert len(services) == 8
     for service in "", *services:
         answer = grpcurl("grpc.health.v1.Health/Check", {"service": service}).stdout
         assert json.loads(answer) == {"status": "SERVING"}
