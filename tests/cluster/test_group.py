@@ -26,14 +26,16 @@ def test_a_slow_batch_keeps_its_partitions_and_a_former_owner_cannot_save(cluste
         options = {"role": "slow", "member": "a", "topics": ["files"], "adopt": adopted.append}
         with closing(groups.Group(site.broker, site.store, sender, **options)) as group:
             eventually(lambda: group.poll(1) or len(group.lanes) == 2)
-            membership = group._consumer.group_metadata()
+            sender.send("files", 0, "gate", b"before")  # lets a new member settle
+            eventually(lambda: group.poll(1))
+            membership, adoptions = group._consumer.group_metadata(), len(adopted)
             time.sleep(8)
             sender.send("files", 0, "gate", b"after")
             assert [message.value for message in eventually(lambda: group.poll(1))] == [b"after"]
-            assert group._consumer.group_metadata() == membership and len(adopted) == 2
-            site.store.rise(adopted[0].key)
+            assert group._consumer.group_metadata() == membership and len(adopted) == adoptions
+            site.store.rise(adopted[-1].key)
             with pytest.raises(OutageError, match="taken over"):
-                group.save(adopted[0])
+                group.save(adopted[-1])
 
 
 def test_a_frozen_detector_is_replaced_and_does_no_harm_when_it_wakes(cluster, passers):

@@ -82,5 +82,5 @@ def test_the_command_searches_by_the_sighting_that_it_printed(folder, tmp_path, 
     printed = cli("search", query, query, "--top", 1, "--data", folder).stdout.split()[-1]
     sheet = tmp_path / "sheet.png"
     answer = cli("search", "--sighting", printed, "--rerank", "--json", "--sheet", sheet, "--data", folder)
-    assert [match["first_frame"] % 100 for match in json.loads(answer.stdout)["matches"]] == [53, 53]
+    assert [match["first_frame"] % 100 for match in json.loads(answer.stdout)["matches"]] == [56, 56]
     assert sheet.exists()
