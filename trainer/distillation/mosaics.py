@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from resight.boxes import Floats, areas, centres, clipped, intersections, sizes
 from resight.inference.detection import STRIDE
+from resight.inference.fitting import GREY
 from resight.pictures import Picture, resize
 from resight.vocabulary import Kind
 from trainer.batches import Batches
@@ -17,7 +18,6 @@ from trainer.distillation.labelling import Labelled, novelty
 from trainer.recipe import Recipe
 
 _STEPS_IN_EPOCH = 100
-_GREY = 114
 _GROWTHS = (1, 1.5, 2, 3, 4.5)  # of the smallest mosaic's sides; few, since kernels are compiled for each
 _ROOM = 1.2  # a mosaic's side, at least, in lengths of a box drawn from the footage
 _MIN_TILE = 40  # pixels
@@ -46,7 +46,7 @@ class MosaicBatches(Batches):
         growth = random.choice([each for each in _GROWTHS if each >= min(needed, _GROWTHS[-1])][:3])
         height, width = np.ceil(growth * least / STRIDE).astype(int) * STRIDE
         count = max(1, round(self._recipe.batches.frames / growth**2))
-        pictures = np.full((count, height, width, 3), _GREY, np.uint8)
+        pictures = np.full((count, height, width, 3), GREY, np.uint8)
         labels = [self._fill(picture, length, random, shrunk=shrunk) for picture in pictures]
         padded = np.zeros((count, max(1, *map(len, labels)), 4 + len(self._kinds)), np.float32)
         for rows, own in zip(padded, labels, strict=True):
@@ -154,7 +154,7 @@ def _window(frame: Labelled, middle: Floats, extent: Floats, scale: Floats) -> t
     size = np.clip((extent / scale).round(), 1, whole).astype(int)
     left, top = np.clip((middle - size / 2).round(), 0, whole - size).astype(int)
     width, height = np.clip((size * scale).round(), 1, extent).astype(int)
-    tile = np.full((int(extent[1]), int(extent[0]), 3), _GREY, np.uint8)
+    tile = np.full((int(extent[1]), int(extent[0]), 3), GREY, np.uint8)
     part = frame.picture[top : top + size[1], left : left + size[0]]
     tile[:height, :width] = resize(part, height=height, width=width)
     return tile, (frame.found.boxes - [left, top, left, top]) * np.tile([width, height] / size, 2)
@@ -166,5 +166,5 @@ def _recoloured(picture: Picture, amount: float, random: Generator, *, grey: boo
     hues = np.eye(3)[random.permutation(3)] if random.random() < amount else np.eye(3)
     mix = 1 / 3 + (0 if grey else saturation) * (hues - 1 / 3)
     gains = brightness * random.uniform(1 - amount / 4, 1 + amount / 4, (3, 1))
-    matrix = gains * np.hstack([contrast * mix, np.full((3, 1), (1 - contrast) * _GREY)])
+    matrix = gains * np.hstack([contrast * mix, np.full((3, 1), (1 - contrast) * GREY)])
     return np.asarray(cv2.transform(np.ascontiguousarray(picture), matrix), np.uint8)

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from resight.importing.classes import KIND_CLASSES
+from resight.inference.fitting import GREY
 from trainer.models.normalise import Normalise
 
 _CANVAS = (384, 512)  # pixels
-_GREY = 114
 _FILLER_EVERY = 3  # with one cell in five, boxes are already less exact
 _IGNORED = -1e4  # as an attention logit; it must fit in float16
 
@@ -43,7 +43,7 @@ class KindDetector(nn.Module):
         )
 
         with torch.no_grad():
-            blank = self._features(torch.full((1, *_CANVAS, 3), _GREY))
+            blank = self._features(torch.full((1, *_CANVAS, 3), GREY))
         self._canvas = blank.shape[:1:-1]  # cells across and down
         cells = _cells(blank)
         kept = cells.sum(1) % _FILLER_EVERY == 0
