@@ -86,7 +86,7 @@ class EmbeddedBackend(Cameras):
         self._embedders.use(lambda bundles: [*map(self._models.embedder, bundles.values())])
 
     def search(self, request: matcher_pb2.SearchRequest) -> matcher_pb2.SearchResponse:
-        self._gallery.check(request.filter, live=self.names())
+        self._check(request.filter)
         return self._ask(lambda reach: reach.answer(request))[0]
 
     def reembed(self, request: matcher_pb2.ReembedRequest) -> Iterator[matcher_pb2.ReembedResponse]:
@@ -96,7 +96,7 @@ class EmbeddedBackend(Cameras):
         self, request: matcher_pb2.ListSightingsRequest
     ) -> Iterator[matcher_pb2.ListSightingsResponse]:
         self._tidy()
-        self._gallery.check(request.filter, live=self.names())
+        self._check(request.filter)
         for record in self._gallery.sightings(request.filter, with_paths=request.with_paths):
             yield matcher_pb2.ListSightingsResponse(sighting=record)
 
@@ -138,12 +138,15 @@ class EmbeddedBackend(Cameras):
         if self._background:
             self._background.close()
 
+    def _check(self, filter: matcher_pb2.Filter) -> None:
+        self._gallery.check(filter, live=self.names())
+
     def _ask[T](self, question: Callable[[Reach], T]) -> tuple[T, list[str]]:
         self._tidy()
         reach = partial(
             Reach,
             scan=self._scan,
-            check=lambda filter: self._gallery.check(filter, live=self.names()),
+            check=self._check,
             models=self._models,
             detect=lambda picture: self._detection_model().detect([picture])[0],
         )
