@@ -8,7 +8,7 @@ import resight
 from deploy.local import servers
 from resight.cluster.access import ClusterTokens
 from resight.cluster.settings import Settings
-from resight.v1.access_pb2 import CreateTokenRequest
+from resight.v1.access_pb2 import CreateTokenRequest, RevokeTokenRequest
 from tests.scenes import RED, block
 from tests.waiting import eventually
 
@@ -78,3 +78,22 @@ def test_a_copy_of_the_tokens_is_trusted_only_for_a_while(redis, tmp_path, monke
     assert patient.verify(secret).role == "viewer"
     with pytest.raises(resight.OutageError):
         strict.verify(secret)
+
+
+def test_a_revoked_token_stays_refused_around_an_outage(redis, tmp_path):
+    with servers.redis(tmp_path) as server:
+        tokens = ClusterTokens(Settings(redis=server.wait_until_open().address).store())
+        secret = tokens.create_token(CreateTokenRequest(role="viewer")).secret
+        tokens.tend()
+        server.stop()
+        with pytest.raises(resight.OutageError):
+            tokens.tend()
+        assert tokens.verify(secret).role == "viewer"
+
+        server.start()
+        server.wait_until_open()
+        tokens.revoke_token(RevokeTokenRequest(id=secret))
+        with pytest.raises(resight.TokenError):  # before the copy is renewed
+            tokens.verify(secret)
+    with pytest.raises(resight.OutageError):
+        tokens.verify(secret)

@@ -25,6 +25,7 @@ class ClusterTokens(Tokens):
 
     def __init__(self, store: RedisStore) -> None:
         super().__init__(store)
+        self._redis = store
         self._own, self.own_secret = StoredToken.issue(SERVICE, "")
         self._copy: dict[str, StoredToken] = {}
         self._trusted_until = 0.0
@@ -33,14 +34,19 @@ class ClusterTokens(Tokens):
     def find(self, id: str) -> StoredToken | None:
         known = self._copy.get(id)
         known = None if known and known.expired else known
-        if known and (known.role == SERVICE or (self._away and self._trusted())):
+        if known and known.role == SERVICE:
             return known
         try:
-            return super().find(id)
+            if self._away:
+                self._redis.probe()
+            found = super().find(id)
         except OutageError:
-            if known and self._trusted():
+            if known and time.monotonic() < self._trusted_until:
                 return known
             raise
+        if not found:  # so that an outage does not bring it back
+            self._copy.pop(id, None)
+        return found
 
     def tend(self) -> None:
         """Renews the copy and this process's token, and clears away those of dead processes."""
@@ -58,11 +64,9 @@ class ClusterTokens(Tokens):
             self._away = True
             raise
         # Services go on knowing each other if Redis loses its data.
-        peers = {id: token for id, token in self._copy.items() if token.role == SERVICE and not token.expired}
+        known = self._copy.copy()  # `find` changes it on other threads
+        peers = {id: token for id, token in known.items() if token.role == SERVICE and not token.expired}
         self._copy, self._trusted_until, self._away = peers | tokens, time.monotonic() + _TRUST_SECONDS, False
-
-    def _trusted(self) -> bool:
-        return time.monotonic() < self._trusted_until
 
 
 class ClusterTrail(Trail):

@@ -14,6 +14,7 @@ from resight.registry.state_file import Writes
 log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 5
+_PROBE_SECONDS = 0.25
 _LINES_AT_ONCE = 1000
 _SCRUB_POLL_SECONDS = 0.05
 _WRITE_IF = """
@@ -53,19 +54,28 @@ class RedisStore:
         if ca and not url.startswith("rediss://"):
             raise InputError("RESIGHT_REDIS_CA needs an address that starts with rediss://.")
         try:
-            self._redis: Any = redis.Redis.from_url(
-                url if "://" in url else f"redis://{url}",
-                username=user,
-                password=password,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_TIMEOUT_SECONDS,
-                retry=None,
-                **options,
-            )
+            clients: list[Any] = [
+                redis.Redis.from_url(
+                    url if "://" in url else f"redis://{url}",
+                    username=user,
+                    password=password,
+                    socket_timeout=seconds,
+                    socket_connect_timeout=seconds,
+                    retry=None,
+                    **options,
+                )
+                for seconds in (_TIMEOUT_SECONDS, _PROBE_SECONDS)
+            ]
         except ValueError:  # its text can quote part of a password
             raise InputError(
                 "Redis's address is HOST:PORT or a redis(s):// URL; put a password in RESIGHT_REDIS_PASSWORD."
             ) from None
+        self._redis, self._impatient = clients
+
+    def probe(self) -> None:
+        """Raises at once where another call would wait out its timeout."""
+        with _answering():
+            self._impatient.ping()
 
     def check(self) -> None:
         """Refuses a server that may forget. Hosted ones that hide their settings are taken on trust."""
