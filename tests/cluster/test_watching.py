@@ -19,7 +19,7 @@ def test_a_cluster_finds_routes_and_raises_each_alert_once(cluster, passers):
     with servers.redis(cluster.folder / "redis") as redis, receiver() as hook:
         cluster.variables["RESIGHT_REDIS"] = redis.address
         cluster.start()
-        token = cluster.access().create_token("operator", name="Ana").secret
+        token = cluster.access().create_token("operator", name="night desk").secret
         with (
             cluster.client("ingest") as admin,
             resight.Client(cluster["embedder"].address, token=token) as ana,
@@ -32,10 +32,10 @@ def test_a_cluster_finds_routes_and_raises_each_alert_once(cluster, passers):
             admin.index(passers.video, camera="south", start=HALL_START)
             stream = ana.alerts(follow=True)
             alerts = [next(stream) for _ in range(3)]
-            assert (entry.made_by, {alert.camera for alert in alerts}) == ("Ana", {"south"})
+            assert (entry.made_by, {alert.camera for alert in alerts}) == ("night desk", {"south"})
 
             route = ana.route(block(RED))
-            assert route == replace(passers.gallery.route(block(RED)), made=route.made, made_by="Ana")
+            assert route == replace(passers.gallery.route(block(RED)), made=route.made, made_by="night desk")
             admin.set_travel_time("north", "south", min_seconds=60, max_seconds=90)
             assert (len(route.stops), len(ana.route(block(RED)).stops)) == (6, 3)
             assert admin.learn_travel_times() == []

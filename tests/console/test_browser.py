@@ -277,13 +277,13 @@ def test_an_admin_draws_a_mask_erases_a_camera_and_manages_tokens(page, console,
 
     visit(page, "Tokens")
     press(page, "New token")
-    answer(page, "Create token", name="Ana", reason="Night shift")
+    answer(page, "Create token", name="night desk", reason="Night shift")
     made = page.locator("#viewer textarea").input_value()
     assert console.gate.caller(made, origin="").role == "operator"
     press(page, "Done")
-    page.get_by_role("row", name="Ana").get_by_role("button").click()
+    page.get_by_role("row", name="night desk").get_by_role("button").click()
     answer(page, "Revoke", reason="Left")
-    expect(page.get_by_role("row", name="Ana")).to_have_count(0)
+    expect(page.get_by_role("row", name="night desk")).to_have_count(0)
     console.gallery.revoke_token(secret)
     page.get_by_label("Your token").wait_for()  # with no click
     assert not [record for record in caplog.records if record.levelno >= logging.ERROR]

@@ -15,12 +15,12 @@ from resight.matcher.attempts import source_of
 from resight.matcher.database import DATABASE, transaction
 from resight.matcher.spaces import stored_spaces
 from resight.matcher.stage import MatcherStage
-from resight.pictures import encode_jpeg
-from resight.v1.topics_pb2 import SightingEvent, Source, Tracklet
-from resight.v1.types_pb2 import KIND_PERSON, Box, Embedding
+from resight.v1.topics_pb2 import Source
+from resight.v1.types_pb2 import Embedding
 from resight.wire import SECOND
 from tests.matcher.events import sighting
-from tests.scenes import BLUE, HALL_START, RED, block, draw, write_passers
+from tests.privacy.walkers import stored, walker
+from tests.scenes import BLUE, HALL_START, block, write_passers
 from tests.serving import served
 from tests.small_models import write_other_embedder
 from tests.traces import found_in, red_and_blue, red_pixels, traces_of, write_meeting
@@ -83,7 +83,7 @@ def test_an_erasure_that_is_killed_is_finished_by_the_next_use(folder):
         gallery.add_watch(sightings=red, label="red", reason="a test")
     script = (
         "import os, sys, resight, resight.watching.watchlist as w\n"
-        "w.Watchlist.forget = lambda *_: os.kill(os.getpid(), 9)\n"
+        "w.Watchlist.forget = lambda *_, **__: os.kill(os.getpid(), 9)\n"
         "resight.open(sys.argv[1]).erase(sys.argv[2])"
     )
     assert (
@@ -102,37 +102,6 @@ def test_indexing_again_brings_back_only_the_bystander(folder, meeting, small_mo
         (blue,) = gallery.sightings()
         assert (result.already_indexed, result.sightings, blue.box[1] > 80) == (False, 1, True)
         assert not red_pixels(gallery.sighting(blue))
-
-
-def walker(source, id, x_at, *, frames=range(1, 41), y=60, closed=True, revision=1):
-    """At ten frames a second. Its one view is in the last frame, with the red block of the meeting."""
-    boxes = {n: Box(x=x_at(n), y=y, width=20, height=50) for n in frames}
-    last, time_of = frames[-1], lambda n: source.start_time_ns + n * SECOND // 10
-    picture = draw((BLUE, x_at(last), y), (RED, min(20 + 6 * last, 320), 60))
-    crop = encode_jpeg(picture[y : y + 50, x_at(last) : x_at(last) + 20], longest_side=256)
-    tracklet = Tracklet(
-        id=id,
-        revision=revision,
-        closed=closed,
-        kind=KIND_PERSON,
-        first_frame=frames[0],
-        last_frame=last,
-        first_seen_ns=time_of(frames[0]),
-        last_seen_ns=time_of(last),
-        path=[{"frame": n, "box": box} for n, box in boxes.items()],
-        views=[{"frame": last, "capture_time_ns": time_of(last), "box": boxes[last], "crop_jpeg": crop}],
-        scene_jpeg=encode_jpeg(picture, longest_side=640),
-        frame_width=320,
-        frame_height=240,
-    )
-    return SightingEvent(
-        source=source, sighting={"tracklet": tracklet, "embedding": {"space": "s", "vector": [1]}}
-    )
-
-
-def stored(folder):
-    with resight.open(folder) as gallery:
-        return {each.sighting_id: gallery.sighting(each) for each in gallery.sightings()}
 
 
 def test_another_detector_s_ids_and_boxes_do_not_fool_it(tmp_path):

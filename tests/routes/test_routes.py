@@ -169,13 +169,13 @@ class Page(HTMLParser):
 
 
 def test_a_report_stands_alone_names_its_maker_and_keeps_markup_as_text(folder, small_models):
-    token = new_token(folder, "operator", f"Ana {MARKUP}")
+    token = new_token(folder, "operator", f"night desk {MARKUP}")
     with server_of(folder, **small_models) as address, resight.Client(address, token=token) as client:
         route = client.route(block(RED), reason=f"case {MARKUP}")
     page = Page(route.report(ZoneInfo("Asia/Tokyo")))
     assert "script" not in page.tags
     assert [address[:5] for address in page.addresses if address[0] != "#"] == ["data:"] * 5
-    for text in f"Ana {MARKUP}", f"case {MARKUP}", "1970-01-01 09:16:40 JST", "2 min 55 s later":
+    for text in f"night desk {MARKUP}", f"case {MARKUP}", "1970-01-01 09:16:40 JST", "2 min 55 s later":
         assert text in page.text
     assert page.text.count(MARKUP) == 4
     entry = resight.open(folder).audit().entries[-1]

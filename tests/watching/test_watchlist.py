@@ -161,9 +161,9 @@ def test_forgetting_sightings_leaves_no_byte_of_their_entries_and_alerts(gallery
 
 
 def test_a_stream_brings_new_alerts_until_its_token_is_revoked(gallery, folder, small_models, video):
-    token = new_token(folder, "operator", "Ana")
+    token = new_token(folder, "operator", "night desk")
     with server_of(folder, **small_models) as address, resight.Client(address, token=token) as client:
-        assert watch(client, block(RED)).made_by == "Ana"
+        assert watch(client, block(RED)).made_by == "night desk"
         gallery.index(video, camera="first")
         stream = client.alerts(follow=True, reason="on duty")
         assert next(stream).camera == "first"
@@ -172,7 +172,7 @@ def test_a_stream_brings_new_alerts_until_its_token_is_revoked(gallery, folder, 
         gallery.revoke_token(token)
         with pytest.raises(resight.TokenError):
             next(stream)
-    added, read = (each for each in gallery.audit().entries if each.who == "Ana")
+    added, read = (each for each in gallery.audit().entries if each.who == "night desk")
     assert (added.reason, added.details["label"], read.operation, read.reason) == (
         "a test",
         "red",

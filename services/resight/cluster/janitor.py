@@ -6,15 +6,15 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 
-from resight.bus.kafka import Sender
+from resight.bus.kafka import Sender, partition_of
 from resight.cluster.amending import amendments
 from resight.cluster.shard import Shard
 from resight.cluster.site import Site
 from resight.errors import OutageError, ResightError
 from resight.matcher.database import transaction
 from resight.matcher.duties import KAFKA_DUTIES, doing
-from resight.matcher.erasing import erase_here
 from resight.matcher.expiry import expire
+from resight.privacy.erase_here import erase_here
 from resight.privacy.retention import Retention
 from resight.privacy.traces import clear_traces
 from resight.v1.shard_pb2 import EraseHereRequest, EraseHereResponse
@@ -39,7 +39,7 @@ class Janitor:
     def erase_here(self, request: EraseHereRequest) -> EraseHereResponse:
         if not self._shard.is_current(request.partitions):
             raise OutageError(f"The shard {self._shard.name} is catching up; erase again shortly.")
-        answers = [erase_here(self._shard.folder_of(each), request) for each in request.partitions]
+        answers = [self._erase_in(each, request) for each in request.partitions]
         if not request.survey:
             self._finish(request.partitions, _PATIENCE_SECONDS)
         return EraseHereResponse(
@@ -59,6 +59,12 @@ class Janitor:
             self._finish(partitions, 0)
         finally:
             self._clear_checkpoints(partitions)
+
+    def _erase_in(self, partition: int, request: EraseHereRequest) -> EraseHereResponse:
+        def is_here(camera: str) -> bool:
+            return partition_of(camera, self._site.partitions) == partition
+
+        return erase_here(self._shard.folder_of(partition), request, self._watchlist, is_here)
 
     def _clear_checkpoints(self, partitions: Iterable[int]) -> None:
         wait_seconds = max(_CHECKPOINTS_TO_WAIT * self._site.settings.checkpoint_seconds, _LEAST_WAIT_SECONDS)

@@ -32,11 +32,13 @@ class Keeper:
         self._turn = threading.Lock()
 
     def erase(self, request: privacy_pb2.EraseRequest) -> privacy_pb2.EraseResponse:
-        from resight.matcher.erasing import erase_here
+        from resight.privacy.erase_here import erase_here
 
         with self._turn:
             response = erase_everywhere(
-                request, lambda asked: [erase_here(self._folder, asked)], self._live()
+                request,
+                lambda asked: [erase_here(self._folder, asked, self._watchlist, lambda _: True)],
+                self._live(),
             )
             self._finish(_PATIENCE_SECONDS)
         return response

@@ -1,17 +1,20 @@
-"""Paints someone erased out of another sighting's pictures."""
+"""Paints someone erased, or a masked region, out of a sighting's pictures."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
 
-from resight.boxes import Floats, cut, intersections, shares_within, sizes
+from resight.boxes import Flags, Floats, cut, intersections, shares_within, sizes
 from resight.matcher.footprint import Footprint
 from resight.pictures import decode_picture, encode_jpeg
-from resight.v1.topics_pb2 import Tracklet
+from resight.v1.topics_pb2 import Erasure, Tracklet, View
+from resight.v1.types_pb2 import Polygon
 from resight.wire import pack_box, unpack_box
 
 _GREY = 128
 _WHOLLY = 0.999
+_GRID = 64, 64  # on which a box's share in a region is measured
 _SCENE_QUALITY, _CROP_QUALITY = 75, 92  # as the detector's
 
 
@@ -32,6 +35,47 @@ def blank(tracklet: Tracklet, erased: Sequence[Footprint]) -> bool:
         view.blanked.extend(map(pack_box, touching))
         changed |= bool(len(touching))
     return changed
+
+
+def blank_regions(tracklet: Tracklet, views: Sequence[View], erasure: Erasure) -> bool:
+    """In these of its views. False if nothing was left to blank."""
+
+    def painted(jpeg: bytes, shown: Floats, quality: int) -> bytes:
+        picture = decode_picture(jpeg).copy()
+        picture[_region(erasure.regions, shown, picture.shape[1::-1])] = _GREY
+        return encode_jpeg(picture, longest_side=max(picture.shape), quality=quality)
+
+    changed = False
+    for view in (each for each in views if erasure.key not in each.masked_by):
+        shown = _shown(tracklet, view)
+        if touching := _region(erasure.regions, shown, _GRID).any():
+            view.crop_jpeg = painted(view.crop_jpeg, shown, _CROP_QUALITY)
+        if with_scene := view == tracklet.views[0] and tracklet.scene_jpeg:
+            tracklet.scene_jpeg = painted(tracklet.scene_jpeg, np.array([0.0, 0, 1, 1]), _SCENE_QUALITY)
+        if touching or with_scene:
+            view.masked_by.append(erasure.key)
+            changed = True
+    return changed
+
+
+def lies_within(tracklet: Tracklet, views: Sequence[View], regions: Sequence[Polygon]) -> bool:
+    """Whether the regions, in these of its views, hold most of what its vector was made from."""
+    shares = (_region(regions, _shown(tracklet, view), _GRID).mean() for view in views)
+    return bool(2 * sum(shares) > len(tracklet.views))
+
+
+def _shown(tracklet: Tracklet, view: View) -> Floats:
+    """Its box, in fractions of the frame."""
+    return np.asarray(unpack_box(view.box) / np.maximum([tracklet.frame_width, tracklet.frame_height] * 2, 1))
+
+
+def _region(regions: Sequence[Polygon], shown: Floats, size: Sequence[int]) -> Flags:
+    """In a picture of this width and height. A pixel wider than drawn, as the detector's masks are."""
+    region, scale = Image.new("L", (size[0], size[1])), size / np.maximum(sizes(shown), 1e-4)
+    for polygon in regions:
+        corners = ([(corner.x, corner.y) for corner in polygon.corners] - shown[:2]) * scale
+        ImageDraw.Draw(region).polygon(corners.ravel().tolist(), fill=1)
+    return np.asarray(region.filter(ImageFilter.MaxFilter(3))) > 0
 
 
 def _painted(jpeg: bytes, shown: Floats, boxes: Floats, quality: int) -> bytes:

@@ -1,58 +1,29 @@
 """A gallery's record of who was erased, and its effect on what is stored and on what arrives."""
 
-import hashlib
-import json
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
+from typing import NamedTuple
 
 from resight.matcher.attempts import source_of
-from resight.matcher.blanking import blank
-from resight.matcher.database import transaction
+from resight.matcher.blanking import blank, blank_regions, lies_within
 from resight.matcher.duties import kafka_key, owe
 from resight.matcher.footprint import Footprint, span_of
 from resight.matcher.gallery import stored_tracklet
-from resight.matcher.passing import Passing
-from resight.privacy.requests import filter_to_erase
 from resight.times import TIMES_NS
 from resight.v1.matcher_pb2 import SightingRecord
-from resight.v1.shard_pb2 import EraseHereRequest, EraseHereResponse
 from resight.v1.topics_pb2 import Erasure, Source, Tracklet, View
+from resight.v1.types_pb2 import Polygon
 from resight.wire import FORMAT_VERSION
 
 _MAX_POINTS = 10_000  # of a path, so that an erasure fits one Kafka record
-_NAMED = "IN (SELECT value FROM json_each(?))"
 
 
-def erase_here(folder: Path, asked: EraseHereRequest) -> EraseHereResponse:
-    """In one transaction, which leaves duties."""
-    request, ids = asked.erase, json.dumps([*asked.erase.sighting_ids])
-    if asked.survey:
-        with transaction(folder) as database:
-            known = database.execute(
-                f"SELECT id FROM sightings WHERE id {_NAMED} "
-                f"UNION SELECT sighting FROM erasures WHERE sighting {_NAMED} AND sighting != ''",
-                (ids, ids),
-            )
-            cameras = database.execute("SELECT DISTINCT camera FROM recordings")
-            return EraseHereResponse(known_ids=[id for (id,) in known], cameras=[c for (c,) in cameras])
-    passing = Passing.of(filter_to_erase(request))
-    where, values = (f"id {_NAMED}", [ids]) if request.sighting_ids else passing.as_sql()
-    with transaction(folder, write=True, create=False) as database:
-        rows = database.execute(f"SELECT * FROM sightings WHERE {where}", values).fetchall()
-        erasures = []
-        for row in rows:
-            source = source_of(database, row["recording"], epoch=row["epoch"])
-            tracklet = _with_path(database, source, stored_tracklet(database, row["key"]))
-            erasures.append(_erasure(source, row["generation"], tracklet))
-        spans = [] if request.sighting_ids else _spans(database, passing, {row["recording"] for row in rows})
-        impose(database, [*erasures, *spans], publish=True)
-        if rows:
-            owe(database, "rewrite")
-            owe(database, "checkpoint")
-    return EraseHereResponse(sightings=len(rows))
+class Stored(NamedTuple):
+    key: int
+    source: Source
+    generation: int
+    tracklet: Tracklet  # with its pictures, and without its path
 
 
 def impose(database: sqlite3.Connection, erasures: Iterable[Erasure], *, publish: bool) -> bool:
@@ -69,17 +40,18 @@ def impose(database: sqlite3.Connection, erasures: Iterable[Erasure], *, publish
 
 def screen(database: sqlite3.Connection, source: Source, generation: int, tracklet: Tracklet) -> bool:
     """Whether a sighting may be stored, once anyone erased has been painted out of it."""
-    near = _near(database, source, span_of(tracklet, live=source.live))
+    near = erasures_near(database, source, span_of(tracklet, live=source.live))
     own = _recorded(database, _key(source, tracklet))
     if own and tracklet.closed:
         owe(database, "checkpoint")
     if not near and not own:
         return True
-    whole = _with_path(database, source, tracklet)
-    if own or _is_covered(near, source, generation, whole):
-        impose(database, [_erasure(source, generation, whole, echo=not own or own.echo)], publish=True)
+    whole = with_path(database, source, tracklet)
+    longer = own and erasure_of(source, generation, whole, echo=own.echo, regions=own.regions)
+    if erasure := longer or _echo(near, source, generation, whole):
+        impose(database, [erasure], publish=True)
         return False
-    if blank(tracklet, _footprints(near)):
+    if _blank(near, source, tracklet):
         owe(database, "resend", kafka_key(tracklet.id, source.epoch, generation))
     return True
 
@@ -100,7 +72,14 @@ def _key(source: Source, tracklet: Tracklet) -> str:
     return f"{tracklet.id}/{source.epoch}"
 
 
-def _erasure(source: Source, generation: int, tracklet: Tracklet, *, echo: bool = False) -> Erasure:
+def erasure_of(
+    source: Source,
+    generation: int,
+    tracklet: Tracklet,
+    *,
+    echo: bool = False,
+    regions: Sequence[Polygon] = (),
+) -> Erasure:
     kept = ("id", "first_frame", "last_frame", "first_seen_ns", "last_seen_ns", "path")
     views = [View(frame=v.frame, capture_time_ns=v.capture_time_ns, box=v.box) for v in tracklet.views]
     return Erasure(
@@ -110,20 +89,8 @@ def _erasure(source: Source, generation: int, tracklet: Tracklet, *, echo: bool 
         generation=generation,
         tracklet=Tracklet(views=views, **{name: getattr(tracklet, name) for name in kept}),
         echo=echo,
+        regions=regions,
     )
-
-
-def _spans(database: sqlite3.Connection, passing: Passing, touched: set[str]) -> Iterator[Erasure]:
-    """They catch whoever is still on the way here, or whom only another detector finds."""
-    since, until = passing.times_ns or (TIMES_NS[0], TIMES_NS[-1])
-    for id, camera, complete in database.execute("SELECT id, camera, complete FROM recordings").fetchall():
-        if (id in touched or not complete) and (not passing.cameras or camera in passing.cameras):
-            source = source_of(database, id)
-            last = min(until, time.time_ns() if source.live else TIMES_NS[-1])  # a camera goes on working
-            span = _erasure(source, 0, Tracklet(first_seen_ns=max(since, TIMES_NS[0]), last_seen_ns=last))
-            span.key = hashlib.sha256(span.SerializeToString()).hexdigest()[:32]
-            if since <= last:
-                yield span
 
 
 def _recorded(database: sqlite3.Connection, key: str) -> Erasure | None:
@@ -139,6 +106,8 @@ def _record(database: sqlite3.Connection, erasure: Erasure, *, publish: bool) ->
         if erasure.tracklet.last_frame <= earlier.tracklet.last_frame:
             return None
         points |= {point.frame: point for point in earlier.tracklet.path}
+    else:  # the watchlist may remember what the gallery no longer holds
+        owe(database, "forget")
     ordered = [points[frame] for frame in sorted(points)]
     del path[:]
     path.extend([*ordered[: -1 : len(ordered) // _MAX_POINTS + 1], *ordered[-1:]])
@@ -166,42 +135,77 @@ def _remove(database: sqlite3.Connection, erasure: Erasure) -> int:
 
 def _screen_stored(database: sqlite3.Connection, recording: Source, bounds: Sequence[tuple[int, int]]) -> int:
     """Returns how many of the recording's sightings it blanked or removed."""
-    first, last = min(first for first, _ in bounds), max(last for _, last in bounds)
-    rows = database.execute(
-        "SELECT key, epoch, generation, record FROM sightings "
-        "WHERE camera = ? AND last_seen_ns >= ? AND first_seen_ns <= ? AND +recording = ?",
-        (recording.camera, *((first, last) if recording.live else (TIMES_NS[0], TIMES_NS[-1])), recording.id),
-    ).fetchall()
+    span = min(first for first, _ in bounds), max(last for _, last in bounds)
     changed, echoes = 0, []
-    for key, epoch, generation, stored in rows:
-        record = SightingRecord.FromString(stored)
-        times = record.first_seen.ToNanoseconds(), record.last_seen.ToNanoseconds()
-        span = times if recording.live else (record.first_frame, record.last_frame)
-        if span[0] <= last and span[1] >= first and (near := _near(database, recording, span)):
-            source, tracklet = source_of(database, recording.id, epoch=epoch), stored_tracklet(database, key)
-            if _is_covered(near, source, generation, whole := _with_path(database, source, tracklet)):
-                echoes.append(_erasure(source, generation, whole, echo=True))
-            elif blank(tracklet, _footprints(near)):
+    for key, source, generation, tracklet in stored_during(database, recording, span):
+        if near := erasures_near(database, source, span_of(tracklet, live=source.live)):
+            if echo := _echo(near, source, generation, with_path(database, source, tracklet)):
+                echoes.append(echo)
+            elif _blank(near, source, tracklet):
                 blanked = tracklet.SerializeToString()
                 database.execute("UPDATE pictures SET tracklet = ? WHERE sighting = ?", (blanked, key))
-                owe(database, "resend", kafka_key(tracklet.id, epoch, generation))
+                owe(database, "resend", kafka_key(tracklet.id, source.epoch, generation))
                 owe(database, "end", source.id)
                 owe(database, "recrop", tracklet.id)
                 changed += 1
     return changed + impose(database, echoes, publish=True)
 
 
-def _near(database: sqlite3.Connection, source: Source, span: tuple[int, int]) -> list[Erasure]:
+def stored_during(
+    database: sqlite3.Connection, recording: Source, span: tuple[int, int], *, id: str | None = None
+) -> Iterator[Stored]:
+    """The recording's sightings that overlap the span; with an `id`, only that one."""
+    times = span if recording.live else (TIMES_NS[0], TIMES_NS[-1])
+    rows = database.execute(
+        f"SELECT key, epoch, generation, record FROM sightings WHERE {'id' if id else 'camera'} = ? "
+        "AND last_seen_ns >= ? AND first_seen_ns <= ? AND +recording = ?",
+        (id or recording.camera, *times, recording.id),
+    ).fetchall()
+    for key, epoch, generation, stored in rows:
+        record = SightingRecord.FromString(stored)
+        if recording.live or (record.first_frame <= span[1] and record.last_frame >= span[0]):
+            source = source_of(database, recording.id, epoch=epoch)
+            yield Stored(key, source, generation, stored_tracklet(database, key))
+
+
+def erasures_near(database: sqlite3.Connection, source: Source, span: tuple[int, int]) -> list[Erasure]:
     query = "SELECT erasure FROM erasures WHERE recording = ? AND last >= ? AND first <= ?"
     return [Erasure.FromString(stored) for (stored,) in database.execute(query, (source.id, *span))]
 
 
 def _footprints(erasures: Iterable[Erasure]) -> list[Footprint]:
-    return [Footprint(each.tracklet, live=each.source.live) for each in erasures if each.tracklet.id]
+    people = (each for each in erasures if each.tracklet.id and not each.regions)
+    return [Footprint(each.tracklet, live=each.source.live) for each in people]
+
+
+def _masking(near: Sequence[Erasure], source: Source, tracklet: Tracklet) -> list[tuple[Erasure, list[View]]]:
+    """The erasures of regions, each with the views that were taken before it."""
+    return [
+        (each, [view for view in tracklet.views if view.capture_time_ns <= each.tracklet.last_seen_ns])
+        for each in near
+        if each.regions and not each.tracklet.id and (source.live or source.epoch <= each.source.epoch)
+    ]
+
+
+def _blank(near: Sequence[Erasure], source: Source, tracklet: Tracklet) -> bool:
+    changed = blank(tracklet, _footprints(near))
+    for erasure, views in _masking(near, source, tracklet):
+        changed |= blank_regions(tracklet, views, erasure)
+    return changed
+
+
+def _echo(near: Sequence[Erasure], source: Source, generation: int, whole: Tracklet) -> Erasure | None:
+    """The erasure of a sighting that must go because of these."""
+    if _is_covered(near, source, generation, whole):
+        return erasure_of(source, generation, whole, echo=True)
+    for erasure, views in _masking(near, source, whole):
+        if lies_within(whole, views, erasure.regions):
+            return erasure_of(source, generation, whole, echo=True, regions=erasure.regions)
+    return None
 
 
 def _is_covered(near: Sequence[Erasure], source: Source, generation: int, tracklet: Tracklet) -> bool:
-    for span in (each for each in near if not each.tracklet.id):
+    for span in (each for each in near if not each.tracklet.id and not each.regions):
         shift = 0 if source.live else source.start_time_ns - span.source.start_time_ns
         since, until = span_of(span.tracklet, live=True)
         if tracklet.last_seen_ns - shift >= since and tracklet.first_seen_ns - shift <= until:
@@ -212,7 +216,7 @@ def _is_covered(near: Sequence[Erasure], source: Source, generation: int, trackl
     return any(each.is_retraced_by(own) for each in _footprints(others))
 
 
-def _with_path(database: sqlite3.Connection, source: Source, tracklet: Tracklet) -> Tracklet:
+def with_path(database: sqlite3.Connection, source: Source, tracklet: Tracklet) -> Tracklet:
     whole, query = Tracklet(), "SELECT stretch FROM paths WHERE (sighting, epoch) = (?, ?)"
     for (stretch,) in database.execute(query, (tracklet.id, source.epoch)):
         whole.MergeFromString(stretch)

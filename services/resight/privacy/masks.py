@@ -40,10 +40,7 @@ class Masks:
     def set_masks(self, request: SetMasksRequest) -> SetMasksResponse:
         """The camera need not exist yet, so that its very first frame can be masked."""
         check_name(request.camera, of="camera")
-        if len(request.polygons) > MAX_MASKS:
-            raise InputError(f"A camera has at most {MAX_MASKS} masks, not {len(request.polygons)}.")
-        for polygon in request.polygons:
-            _check(polygon)
+        check_polygons(request.polygons)
         self._store.put(_MASKS, request.camera, _packed(request.polygons))
         return SetMasksResponse()
 
@@ -54,6 +51,13 @@ def stamp(recording: Source, masks: Sequence[Polygon], earlier: Source) -> None:
     recording.masks.extend(masks)
     if masks or "masks" in earlier.choices:
         recording.choices["masks"] = hashlib.sha256(_packed(masks)).hexdigest()[:16]
+
+
+def check_polygons(polygons: Sequence[Polygon]) -> None:
+    if len(polygons) > MAX_MASKS:
+        raise InputError(f"A camera has at most {MAX_MASKS} masks, not {len(polygons)}.")
+    for polygon in polygons:
+        _check(polygon)
 
 
 def _check(polygon: Polygon) -> None:

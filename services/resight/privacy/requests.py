@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from resight.errors import InputError
+from resight.privacy.masks import check_polygons
 from resight.v1.matcher_pb2 import Filter
 from resight.v1.privacy_pb2 import EraseRequest, EraseResponse
 from resight.v1.shard_pb2 import EraseHereRequest, EraseHereResponse
@@ -25,6 +26,9 @@ def erase_everywhere(request: EraseRequest, ask: AskAll, live: Iterable[str]) ->
     filter, ids = filter_to_erase(request), request.sighting_ids
     if bool(ids) == bool(filter.ListFields()):
         raise InputError("To erase, name either sightings, or a camera, a span of time or both.")
+    if request.regions and filter != Filter(cameras=[request.camera]):
+        raise InputError("To erase regions, name their camera and nothing else.")
+    check_polygons(request.regions)
     if len(ids) > MAX_ERASED:
         raise InputError(f"Erase at most {MAX_ERASED:,} sightings at a time, not {len(ids):,}.")
     surveys = ask(EraseHereRequest(erase=request, survey=True))

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from resight.v1 import types_pb2 as resight_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18resight/v1/privacy.proto\x12\nresight.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16resight/v1/types.proto\"\x9a\x01\n\x0c\x45raseRequest\x12\x14\n\x0csighting_ids\x18\x01 \x03(\t\x12\x0e\n\x06\x63\x61mera\x18\x02 \x01(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06reason\x18\x05 \x01(\t\"\"\n\rEraseResponse\x12\x11\n\tsightings\x18\x01 \x01(\x03\"!\n\x0fGetMasksRequest\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\"9\n\x10GetMasksResponse\x12%\n\x08polygons\x18\x01 \x03(\x0b\x32\x13.resight.v1.Polygon\"X\n\x0fSetMasksRequest\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12%\n\x08polygons\x18\x02 \x03(\x0b\x32\x13.resight.v1.Polygon\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x12\n\x10SetMasksResponse\"\x15\n\x13GetRetentionRequest\"$\n\x14GetRetentionResponse\x12\x0c\n\x04\x64\x61ys\x18\x01 \x01(\x01\"3\n\x13SetRetentionRequest\x12\x0c\n\x04\x64\x61ys\x18\x01 \x01(\x01\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x16\n\x14SetRetentionResponse2\x82\x03\n\x0ePrivacyService\x12<\n\x05\x45rase\x12\x18.resight.v1.EraseRequest\x1a\x19.resight.v1.EraseResponse\x12\x45\n\x08GetMasks\x12\x1b.resight.v1.GetMasksRequest\x1a\x1c.resight.v1.GetMasksResponse\x12\x45\n\x08SetMasks\x12\x1b.resight.v1.SetMasksRequest\x1a\x1c.resight.v1.SetMasksResponse\x12Q\n\x0cGetRetention\x12\x1f.resight.v1.GetRetentionRequest\x1a .resight.v1.GetRetentionResponse\x12Q\n\x0cSetRetention\x12\x1f.resight.v1.SetRetentionRequest\x1a .resight.v1.SetRetentionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18resight/v1/privacy.proto\x12\nresight.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16resight/v1/types.proto\"\xc0\x01\n\x0c\x45raseRequest\x12\x14\n\x0csighting_ids\x18\x01 \x03(\t\x12\x0e\n\x06\x63\x61mera\x18\x02 \x01(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12$\n\x07regions\x18\x06 \x03(\x0b\x32\x13.resight.v1.Polygon\"\"\n\rEraseResponse\x12\x11\n\tsightings\x18\x01 \x01(\x03\"!\n\x0fGetMasksRequest\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\"9\n\x10GetMasksResponse\x12%\n\x08polygons\x18\x01 \x03(\x0b\x32\x13.resight.v1.Polygon\"X\n\x0fSetMasksRequest\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12%\n\x08polygons\x18\x02 \x03(\x0b\x32\x13.resight.v1.Polygon\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x12\n\x10SetMasksResponse\"\x15\n\x13GetRetentionRequest\"$\n\x14GetRetentionResponse\x12\x0c\n\x04\x64\x61ys\x18\x01 \x01(\x01\"3\n\x13SetRetentionRequest\x12\x0c\n\x04\x64\x61ys\x18\x01 \x01(\x01\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x16\n\x14SetRetentionResponse2\x82\x03\n\x0ePrivacyService\x12<\n\x05\x45rase\x12\x18.resight.v1.EraseRequest\x1a\x19.resight.v1.EraseResponse\x12\x45\n\x08GetMasks\x12\x1b.resight.v1.GetMasksRequest\x1a\x1c.resight.v1.GetMasksResponse\x12\x45\n\x08SetMasks\x12\x1b.resight.v1.SetMasksRequest\x1a\x1c.resight.v1.SetMasksResponse\x12Q\n\x0cGetRetention\x12\x1f.resight.v1.GetRetentionRequest\x1a .resight.v1.GetRetentionResponse\x12Q\n\x0cSetRetention\x12\x1f.resight.v1.SetRetentionRequest\x1a .resight.v1.SetRetentionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,25 +34,25 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'resight.v1.privacy_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ERASEREQUEST']._serialized_start=98
-  _globals['_ERASEREQUEST']._serialized_end=252
-  _globals['_ERASERESPONSE']._serialized_start=254
-  _globals['_ERASERESPONSE']._serialized_end=288
-  _globals['_GETMASKSREQUEST']._serialized_start=290
-  _globals['_GETMASKSREQUEST']._serialized_end=323
-  _globals['_GETMASKSRESPONSE']._serialized_start=325
-  _globals['_GETMASKSRESPONSE']._serialized_end=382
-  _globals['_SETMASKSREQUEST']._serialized_start=384
-  _globals['_SETMASKSREQUEST']._serialized_end=472
-  _globals['_SETMASKSRESPONSE']._serialized_start=474
-  _globals['_SETMASKSRESPONSE']._serialized_end=492
-  _globals['_GETRETENTIONREQUEST']._serialized_start=494
-  _globals['_GETRETENTIONREQUEST']._serialized_end=515
-  _globals['_GETRETENTIONRESPONSE']._serialized_start=517
-  _globals['_GETRETENTIONRESPONSE']._serialized_end=553
-  _globals['_SETRETENTIONREQUEST']._serialized_start=555
-  _globals['_SETRETENTIONREQUEST']._serialized_end=606
-  _globals['_SETRETENTIONRESPONSE']._serialized_start=608
-  _globals['_SETRETENTIONRESPONSE']._serialized_end=630
-  _globals['_PRIVACYSERVICE']._serialized_start=633
-  _globals['_PRIVACYSERVICE']._serialized_end=1019
+  _globals['_ERASEREQUEST']._serialized_end=290
+  _globals['_ERASERESPONSE']._serialized_start=292
+  _globals['_ERASERESPONSE']._serialized_end=326
+  _globals['_GETMASKSREQUEST']._serialized_start=328
+  _globals['_GETMASKSREQUEST']._serialized_end=361
+  _globals['_GETMASKSRESPONSE']._serialized_start=363
+  _globals['_GETMASKSRESPONSE']._serialized_end=420
+  _globals['_SETMASKSREQUEST']._serialized_start=422
+  _globals['_SETMASKSREQUEST']._serialized_end=510
+  _globals['_SETMASKSRESPONSE']._serialized_start=512
+  _globals['_SETMASKSRESPONSE']._serialized_end=530
+  _globals['_GETRETENTIONREQUEST']._serialized_start=532
+  _globals['_GETRETENTIONREQUEST']._serialized_end=553
+  _globals['_GETRETENTIONRESPONSE']._serialized_start=555
+  _globals['_GETRETENTIONRESPONSE']._serialized_end=591
+  _globals['_SETRETENTIONREQUEST']._serialized_start=593
+  _globals['_SETRETENTIONREQUEST']._serialized_end=644
+  _globals['_SETRETENTIONRESPONSE']._serialized_start=646
+  _globals['_SETRETENTIONRESPONSE']._serialized_end=668
+  _globals['_PRIVACYSERVICE']._serialized_start=671
+  _globals['_PRIVACYSERVICE']._serialized_end=1057
 # @@protoc_insertion_point(module_scope)

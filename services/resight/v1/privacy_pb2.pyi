@@ -11,18 +11,20 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class EraseRequest(_message.Message):
-    __slots__ = ("sighting_ids", "camera", "since", "until", "reason")
+    __slots__ = ("sighting_ids", "camera", "since", "until", "reason", "regions")
     SIGHTING_IDS_FIELD_NUMBER: _ClassVar[int]
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
     UNTIL_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    REGIONS_FIELD_NUMBER: _ClassVar[int]
     sighting_ids: _containers.RepeatedScalarFieldContainer[str]
     camera: str
     since: _timestamp_pb2.Timestamp
     until: _timestamp_pb2.Timestamp
     reason: str
-    def __init__(self, sighting_ids: _Optional[_Iterable[str]] = ..., camera: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., reason: _Optional[str] = ...) -> None: ...
+    regions: _containers.RepeatedCompositeFieldContainer[_types_pb2.Polygon]
+    def __init__(self, sighting_ids: _Optional[_Iterable[str]] = ..., camera: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., reason: _Optional[str] = ..., regions: _Optional[_Iterable[_Union[_types_pb2.Polygon, _Mapping]]] = ...) -> None: ...
 
 class EraseResponse(_message.Message):
     __slots__ = ("sightings",)

@@ -78,7 +78,8 @@ class PrivacyServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SetMasks(self, request, context):
-        """Replaces a camera's masks, for the video that is indexed from now on.
+        """Replaces a camera's masks, for the video that is indexed from now on. For what is stored, follow it
+        with an Erase of the same regions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -35,7 +35,9 @@ class PrivacyServiceStub:
     """Removes sightings for good, and answers once they have left the disk. It is safe to repeat."""
     GetMasks: _grpc.UnaryUnaryMultiCallable[_privacy_pb2.GetMasksRequest, _privacy_pb2.GetMasksResponse]
     SetMasks: _grpc.UnaryUnaryMultiCallable[_privacy_pb2.SetMasksRequest, _privacy_pb2.SetMasksResponse]
-    """Replaces a camera's masks, for the video that is indexed from now on."""
+    """Replaces a camera's masks, for the video that is indexed from now on. For what is stored, follow it
+    with an Erase of the same regions.
+    """
     GetRetention: _grpc.UnaryUnaryMultiCallable[_privacy_pb2.GetRetentionRequest, _privacy_pb2.GetRetentionResponse]
     SetRetention: _grpc.UnaryUnaryMultiCallable[_privacy_pb2.SetRetentionRequest, _privacy_pb2.SetRetentionResponse]
     """Live sightings that are older already go at once."""
@@ -47,7 +49,9 @@ class PrivacyServiceAsyncStub(PrivacyServiceStub):
     """Removes sightings for good, and answers once they have left the disk. It is safe to repeat."""
     GetMasks: _aio.UnaryUnaryMultiCallable[_privacy_pb2.GetMasksRequest, _privacy_pb2.GetMasksResponse]  # type: ignore[assignment]
     SetMasks: _aio.UnaryUnaryMultiCallable[_privacy_pb2.SetMasksRequest, _privacy_pb2.SetMasksResponse]  # type: ignore[assignment]
-    """Replaces a camera's masks, for the video that is indexed from now on."""
+    """Replaces a camera's masks, for the video that is indexed from now on. For what is stored, follow it
+    with an Erase of the same regions.
+    """
     GetRetention: _aio.UnaryUnaryMultiCallable[_privacy_pb2.GetRetentionRequest, _privacy_pb2.GetRetentionResponse]  # type: ignore[assignment]
     SetRetention: _aio.UnaryUnaryMultiCallable[_privacy_pb2.SetRetentionRequest, _privacy_pb2.SetRetentionResponse]  # type: ignore[assignment]
     """Live sightings that are older already go at once."""
@@ -74,7 +78,9 @@ class PrivacyServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _privacy_pb2.SetMasksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_privacy_pb2.SetMasksResponse, _abc.Awaitable[_privacy_pb2.SetMasksResponse]]:
-        """Replaces a camera's masks, for the video that is indexed from now on."""
+        """Replaces a camera's masks, for the video that is indexed from now on. For what is stored, follow it
+        with an Erase of the same regions.
+        """
 
     @_abc_1.abstractmethod
     def GetRetention(

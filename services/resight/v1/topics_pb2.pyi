@@ -181,18 +181,20 @@ class Tracklet(_message.Message):
     def __init__(self, id: _Optional[str] = ..., revision: _Optional[int] = ..., closed: _Optional[bool] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., first_frame: _Optional[int] = ..., last_frame: _Optional[int] = ..., first_seen_ns: _Optional[int] = ..., last_seen_ns: _Optional[int] = ..., path: _Optional[_Iterable[_Union[_types_pb2.PathPoint, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., scene_jpeg: _Optional[bytes] = ..., frame_width: _Optional[int] = ..., frame_height: _Optional[int] = ...) -> None: ...
 
 class View(_message.Message):
-    __slots__ = ("frame", "capture_time_ns", "box", "crop_jpeg", "blanked")
+    __slots__ = ("frame", "capture_time_ns", "box", "crop_jpeg", "blanked", "masked_by")
     FRAME_FIELD_NUMBER: _ClassVar[int]
     CAPTURE_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
     CROP_JPEG_FIELD_NUMBER: _ClassVar[int]
     BLANKED_FIELD_NUMBER: _ClassVar[int]
+    MASKED_BY_FIELD_NUMBER: _ClassVar[int]
     frame: int
     capture_time_ns: int
     box: _types_pb2.Box
     crop_jpeg: bytes
     blanked: _containers.RepeatedCompositeFieldContainer[_types_pb2.Box]
-    def __init__(self, frame: _Optional[int] = ..., capture_time_ns: _Optional[int] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop_jpeg: _Optional[bytes] = ..., blanked: _Optional[_Iterable[_Union[_types_pb2.Box, _Mapping]]] = ...) -> None: ...
+    masked_by: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, frame: _Optional[int] = ..., capture_time_ns: _Optional[int] = ..., box: _Optional[_Union[_types_pb2.Box, _Mapping]] = ..., crop_jpeg: _Optional[bytes] = ..., blanked: _Optional[_Iterable[_Union[_types_pb2.Box, _Mapping]]] = ..., masked_by: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Sighting(_message.Message):
     __slots__ = ("tracklet", "embedding")
@@ -203,17 +205,19 @@ class Sighting(_message.Message):
     def __init__(self, tracklet: _Optional[_Union[Tracklet, _Mapping]] = ..., embedding: _Optional[_Union[_types_pb2.Embedding, _Mapping]] = ...) -> None: ...
 
 class Erasure(_message.Message):
-    __slots__ = ("format_version", "key", "source", "generation", "tracklet", "echo")
+    __slots__ = ("format_version", "key", "source", "generation", "tracklet", "echo", "regions")
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
     TRACKLET_FIELD_NUMBER: _ClassVar[int]
     ECHO_FIELD_NUMBER: _ClassVar[int]
+    REGIONS_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     key: str
     source: Source
     generation: int
     tracklet: Tracklet
     echo: bool
-    def __init__(self, format_version: _Optional[int] = ..., key: _Optional[str] = ..., source: _Optional[_Union[Source, _Mapping]] = ..., generation: _Optional[int] = ..., tracklet: _Optional[_Union[Tracklet, _Mapping]] = ..., echo: _Optional[bool] = ...) -> None: ...
+    regions: _containers.RepeatedCompositeFieldContainer[_types_pb2.Polygon]
+    def __init__(self, format_version: _Optional[int] = ..., key: _Optional[str] = ..., source: _Optional[_Union[Source, _Mapping]] = ..., generation: _Optional[int] = ..., tracklet: _Optional[_Union[Tracklet, _Mapping]] = ..., echo: _Optional[bool] = ..., regions: _Optional[_Iterable[_Union[_types_pb2.Polygon, _Mapping]]] = ...) -> None: ...

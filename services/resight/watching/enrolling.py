@@ -7,10 +7,13 @@ from resight.embedded.reach import Reach, jpegs_of
 from resight.embedded.searching import mean
 from resight.errors import InputError
 from resight.names import check_name
-from resight.v1.matcher_pb2 import Filter
+from resight.uploads import live_source
+from resight.v1.matcher_pb2 import Filter, GetSightingResponse
+from resight.v1.topics_pb2 import Erasure, Source, Tracklet, View
 from resight.v1.watch_pb2 import AddWatchRequest
 from resight.vocabulary import DEFAULT_WATCH_DAYS, MAX_WATCH_DAYS
 from resight.watching.stored import Crops, Embeddings, Entry
+from resight.wire import FORMAT_VERSION
 
 
 def enrol(request: AddWatchRequest, reach: Reach) -> tuple[Entry, Crops, Embeddings]:
@@ -26,7 +29,8 @@ def enrol(request: AddWatchRequest, reach: Reach) -> tuple[Entry, Crops, Embeddi
     examples = search.examples(reach.models, reach.detect)
     views = [[jpeg] for jpeg in jpegs_of(search.crops)]
     ids = sorted(set(query.sighting_ids))
-    views += [[*each.crop_jpegs] for each in reach.sightings(ids)]
+    sightings = reach.sightings(ids)
+    views += [[*each.crop_jpegs] for each in sightings]
     entry = Entry(
         id=secrets.token_hex(6),
         label=request.label,
@@ -38,12 +42,34 @@ def enrol(request: AddWatchRequest, reach: Reach) -> tuple[Entry, Crops, Embeddi
         created=datetime.now(UTC),
         expires=expires,
         averaged=search.averaged,
+        origins=[_origin(each).SerializeToString() for each in sightings],
     )
     by_space = {
         reach.bundles[kind].manifest.fingerprint: mean(vectors).astype("<f4").tobytes()
         for kind, vectors in examples.items()
     }
     return entry, Crops(examples=views), Embeddings(by_space=by_space)
+
+
+def _origin(shown: GetSightingResponse) -> Erasure:
+    seen = shown.sighting
+    first, last = seen.first_seen.ToNanoseconds(), seen.last_seen.ToNanoseconds()
+    gone_by = (last - first) * (seen.frame - seen.first_frame) // max(seen.last_frame - seen.first_frame, 1)
+    live = seen.recording_id == live_source(seen.camera, epoch=0, start_time_ns=0).id
+    return Erasure(
+        format_version=FORMAT_VERSION,
+        source=Source(id=seen.recording_id, camera=seen.camera, live=live),
+        tracklet=Tracklet(
+            id=seen.sighting_id,
+            first_frame=seen.first_frame,
+            last_frame=seen.last_frame,
+            first_seen_ns=first,
+            last_seen_ns=last,
+            views=[View(frame=seen.frame, capture_time_ns=first + gone_by, box=seen.box)],
+            frame_width=shown.frame_width,
+            frame_height=shown.frame_height,
+        ),
+    )
 
 
 def _expiry(request: AddWatchRequest) -> datetime:

@@ -7,6 +7,7 @@ import msgspec
 
 from resight.errors import ResightError
 from resight.v1 import watch_pb2
+from resight.v1.topics_pb2 import Erasure
 from resight.vocabulary import Kind
 from resight.wire import pack_kind
 
@@ -43,6 +44,10 @@ class Entry(Stored, frozen=True, kw_only=True):
     created: datetime
     expires: datetime
     averaged: bool  # it is made of several views
+    origins: list[bytes] = []  # an Erasure for each of `sighting_ids`: its source, times and best view's box
+
+    def traced(self) -> list[Erasure]:
+        return [*map(Erasure.FromString, self.origins)]
 
     def pack(self) -> watch_pb2.Watch:
         shown = ("id", "label", "reason", "cameras", "sighting_ids", "made_by", "created", "expires")

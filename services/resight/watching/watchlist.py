@@ -76,15 +76,17 @@ class Watchlist:
         if ids := [entry.id for entry in entries if entry.expires < long_ago]:
             self._edit(lambda: self._without(ids))
 
-    def forget(self, sighting_ids: Collection[str]) -> None:
+    def forget(self, sighting_ids: Collection[str], *, sparing: Collection[str] = ()) -> None:
         """Drops the entries made from these sightings, and the alerts of either, leaving no byte on disk.
 
-        Remove the sightings from the gallery first, or one may raise its alert again.
+        Remove the sightings from the gallery first, or one may raise its alert again. `sparing` names the
+        entries that show someone else, who once had the same id.
         """
         gone = set(sighting_ids)
 
         def writes() -> Writes:
-            removals = self._without(each.id for each in self.entries() if gone & set(each.sighting_ids))
+            made = (each.id for each in self.entries() if gone & set(each.sighting_ids))
+            removals = self._without(id for id in made if id not in sparing)
             for alert in self.alerts(after=0):
                 if alert.sighting_id in gone:
                     removals[_ALERTS, str(alert.number)] = None
@@ -95,17 +97,14 @@ class Watchlist:
             self._edit(writes)
             self.store.scrub()
 
-    def recrop(self, crops: Mapping[str, list[bytes]]) -> None:
-        """Replaces the entries' copies of these sightings' crops, leaving no byte of the old on disk."""
-        for entry in self.entries():
-            while crops.keys() & entry.sighting_ids and (stored := self.store.get(_CROPS, entry.id)):
-                examples = Crops.decode(stored).examples
-                for place, id in enumerate(entry.sighting_ids, -len(entry.sighting_ids)):
-                    examples[place] = crops.get(id, examples[place])
-                if self.store.swap(_CROPS, entry.id, stored, Crops(examples=examples).encode()):
-                    break
-        if crops:
-            self.store.scrub()
+    def recrop(self, entry: Entry, crops: Mapping[str, list[bytes]]) -> None:
+        """Replaces the entry's copies of these sightings' crops. Scrub the store afterwards."""
+        while stored := self.store.get(_CROPS, entry.id):
+            examples = Crops.decode(stored).examples
+            for place, id in enumerate(entry.sighting_ids, -len(entry.sighting_ids)):
+                examples[place] = crops.get(id, examples[place])
+            if self.store.swap(_CROPS, entry.id, stored, Crops(examples=examples).encode()):
+                return
 
     def raise_alerts(self, alerts: Collection[Alert], *, edition: str) -> list[Alert] | None:
         """Returns those that are new; or None, storing nothing, if they were found under an older edition."""
