@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -35,6 +36,17 @@ def test_an_engine_that_fails_its_test_vectors_is_neither_used_nor_kept(copy, tm
     with pytest.raises(RefusedEngineError, match="fp32 engine"):
         open_engine(copy, runtime_for("cpu"))
     assert not list(tmp_path.rglob("*.engine"))
+
+
+@pytest.mark.parametrize("kept", [0, 0.01, 0.5])
+def test_a_cached_engine_that_is_cut_short_is_named(kept, small_models, tmp_path, monkeypatch):
+    monkeypatch.setenv("RESIGHT_CACHE", str(tmp_path))
+    bundle = Bundle.open(small_models["embedder"])
+    open_engine(bundle, runtime_for("cpu"), "fp32")
+    (path,) = tmp_path.rglob("*.engine")
+    os.truncate(path, int(kept * path.stat().st_size))
+    with pytest.raises(ResightError, match=f"{path.name} .*delete that file"):
+        open_engine(bundle, runtime_for("cpu"), "fp32")
 
 
 def test_a_detector_that_misses_or_invents_disagrees(detector_bundle):

@@ -4,9 +4,13 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from resight.boxes import grown
+from resight.detector.mosaic import Mosaic
 from resight.inference.agreement import disagreement, lowest_cosine
+from resight.inference.bundle import GRAPH
 from resight.inference.half_precision import convert_to_half
 from resight.inference.tensorrt_builder import prepared_graph
+from resight.samples import sample_subjects
 from resight.telemetry import silence_libraries
 
 silence_libraries()
@@ -156,3 +160,17 @@ def test_a_bundle_in_float16_reproduces_its_test_vectors(task, request):
         assert confident.any()
         np.testing.assert_allclose(actual["scores"], expected["scores"], atol=0.02)
         np.testing.assert_allclose(actual["boxes"][confident], expected["boxes"][confident], atol=0.001)
+
+
+def test_the_detector_in_float16_keeps_a_box_in_the_smallest_mosaic(detector_bundle):
+    person = sample_subjects("person")[0]
+    mosaic = Mosaic.of(grown(person.box[None], 0.25), np.array([0.15]), person.frame.shape[:2])
+    assert mosaic.size == (96, 64)
+    inputs = {"pictures": mosaic.draw(person.frame)[None]}
+    scores, boxes = onnxruntime.InferenceSession(detector_bundle.folder / GRAPH).run(
+        ["scores", "boxes"], inputs
+    )
+    actual = run_with_rounding(prepared_graph(detector_bundle, "fp16"), inputs)
+    (confident,) = np.flatnonzero(scores[0, :, 0] >= detector_bundle.manifest.thresholds["person"])
+    np.testing.assert_allclose(actual["scores"], scores, atol=0.02)
+    np.testing.assert_allclose(actual["boxes"][0, confident], boxes[0, confident], atol=0.005)

@@ -6,9 +6,10 @@ import onnx
 import pytest
 import tensorrt_rtx as trt
 
+from resight.detector import mosaic
 from resight.errors import ResightError
 from resight.inference.bundle import GRAPH, Bundle, Manifest, Preprocessing
-from resight.inference.detection import input_size
+from resight.inference.detection import STRIDE, input_size
 from resight.inference.tensorrt_builder import build_engine, profile_shapes
 
 ANY_SHAPE = (-1, -1, -1, 3)
@@ -61,6 +62,30 @@ def test_the_profile_covers_every_size_that_a_detector_is_given(picture):
     smallest, _, largest = profile_shapes(manifest_of("detector", preprocessing), ANY_SHAPE)
     shape = (1, *input_size(preprocessing, picture), 3)
     assert all(low <= side <= high for low, side, high in zip(smallest, shape, largest, strict=True))
+
+
+def test_the_profile_covers_every_mosaic():
+    manifest = manifest_of("detector", Preprocessing(576, 768, keep_aspect=True))
+    smallest, _, largest = profile_shapes(manifest, ANY_SHAPE)
+    for size in mosaic._SIZES:
+        assert all(
+            low <= side <= high for low, side, high in zip(smallest, (1, *size, 3), largest, strict=True)
+        )
+        assert size[0] % STRIDE == size[1] % STRIDE == 0
+
+
+@pytest.mark.parametrize("teachers_size", [(848, 1504), (1080, 1920)])
+def test_a_feature_pyramid_builds_whatever_its_teachers_size(teachers_size, tmp_path):
+    bundle_of(
+        tmp_path,
+        """planes = Transpose <perm = [0, 3, 1, 2]> (x)
+        fine = MaxPool <kernel_shape = [16, 16], strides = [16, 16]> (planes)
+        coarse = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (fine)
+        twice = Constant <value_floats = [1.0, 1.0, 2.0, 2.0]> ()  enlarged = Resize (coarse, "", twice)
+        joined = Add (fine, enlarged)  vectors = Flatten (joined)""",
+    )
+    manifest = manifest_of("detector", Preprocessing(*teachers_size, keep_aspect=True))
+    assert build_engine(trt, Bundle.seal(tmp_path, manifest), "fp32")
 
 
 def test_the_profile_of_an_embedder_varies_only_the_batch():

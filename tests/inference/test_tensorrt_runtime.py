@@ -8,6 +8,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -273,6 +274,25 @@ def test_another_gpu_or_tensorrt_version_gets_its_own_engine(use_driver, tmp_pat
         monkeypatch.setattr(StandInTensorRt, "__version__", version)
         open_engine(bundle, runtime_for("cuda"))
     assert len(list(cache.glob("engines/*"))) == 3
+
+
+@pytest.mark.usefixtures("stand_in_tensorrt")
+def test_engines_that_open_side_by_side_are_built_in_turn(use_driver, tmp_path, monkeypatch):
+    use_driver()
+    bundle, events = small_detector(tmp_path), []
+
+    def build(*arguments):
+        events.append("begin")
+        time.sleep(0.1)
+        events.append("end")
+        return StandInEngine.build(*arguments)
+
+    monkeypatch.setattr(tensorrt_builder, "build_engine", build)
+    with ThreadPoolExecutor(2) as pool:
+        list(
+            pool.map(lambda precision: open_engine(bundle, runtime_for("cuda"), precision), ["fp16", "fp32"])
+        )
+    assert events == ["begin", "end"] * 2
 
 
 @pytest.mark.usefixtures("stand_in_tensorrt")

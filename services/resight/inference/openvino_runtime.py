@@ -56,13 +56,17 @@ class OpenVinoRuntime:
                 model.reshape([manifest.fixed_batch or _MAX_BATCH["detector"], size.height, size.width, 3])
             compiled = self._core.compile_model(model, "CPU", self._settings(precision))
         except (RuntimeError, openvino.frontend.OpConversionFailure) as error:
-            lines = [line for line in str(error).splitlines() if line.strip() and " src/" not in line]
-            raise ResightError(f"OpenVINO cannot compile {bundle}: {' '.join(lines[-3:])}") from error
+            raise ResightError(f"OpenVINO cannot compile {bundle}: {_reason(error)}") from error
         return bytes(compiled.export_model().getvalue())
 
     def load(self, bundle: Bundle, precision: Precision, path: Path) -> OpenVinoSession:
-        mapped = openvino.Tensor(np.memmap(path, np.uint8, mode="c"), shared_memory=True)
-        model = self._core.import_model(mapped, "CPU", self._settings(precision))
+        try:
+            mapped = openvino.Tensor(np.memmap(path, np.uint8, mode="c"), shared_memory=True)
+            model = self._core.import_model(mapped, "CPU", self._settings(precision))
+        except (RuntimeError, ValueError) as error:
+            raise ResightError(
+                f"OpenVINO cannot load {path} ({_reason(error)}); delete that file."
+            ) from error
         return OpenVinoSession(model, mapped, _MAX_BATCH[bundle.manifest.task])
 
     def _settings(self, precision: Precision) -> dict[str, str]:
@@ -70,3 +74,8 @@ class OpenVinoRuntime:
             "INFERENCE_PRECISION_HINT": "bf16" if self._has_bf16 and precision != "fp32" else "f32",
             "ENABLE_CPU_PINNING": "NO",  # engines share the cores with each other and with decoding
         }
+
+
+def _reason(error: Exception) -> str:
+    lines = [line for line in str(error).splitlines() if line.strip() and " src/" not in line]
+    return " ".join(lines[-3:])

@@ -12,7 +12,7 @@ from resight.errors import ResightError
 from resight.inference.bundle import Bundle, Manifest
 from resight.inference.constant_folding import fold_constants
 from resight.inference.cuda import Shape
-from resight.inference.detection import MAX_SIDE, MIN_SIDE
+from resight.inference.detection import MAX_SIDE, MIN_SIDE, input_size
 from resight.inference.graphs import float_graph
 from resight.inference.half_precision import convert_to_half
 from resight.inference.tensorrt_log import checked, collecting_errors, logger_for, one_line
@@ -54,8 +54,9 @@ def build_engine(trt: ModuleType, bundle: Bundle, precision: Precision) -> bytes
 
 def profile_shapes(manifest: Manifest, declared: Shape) -> list[Shape]:
     """The smallest, usual and largest input. `declared` is the graph's own shape, −1 where it is free."""
-    usual = manifest.preprocessing.height, manifest.preprocessing.width
-    sizes = [(MIN_SIDE,) * 2, usual, (MAX_SIDE,) * 2] if manifest.preprocessing.keep_aspect else [usual] * 3
+    given = manifest.preprocessing
+    usual = input_size(given, (given.height, given.width))  # a budget of pixels need not be a valid size
+    sizes = [(MIN_SIDE,) * 2, usual, (MAX_SIDE,) * 2] if given.keep_aspect else [usual] * 3
     return [
         tuple(free if fixed < 0 else fixed for fixed, free in zip(declared, (batch, *size, 3), strict=True))
         for batch, size in zip((1, *_BATCHES[manifest.task]), sizes, strict=True)

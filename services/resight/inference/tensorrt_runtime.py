@@ -1,5 +1,6 @@
 """Engines for NVIDIA GPUs."""
 
+import threading
 from pathlib import Path
 from types import ModuleType
 
@@ -12,6 +13,9 @@ from resight.vocabulary import Precision
 
 _INPUT = "pictures"
 _OLDEST_CAPABILITY = (7, 5)  # Turing
+# Engines are opened side by side. But the context and the logger must each be made once, and two builds
+# would upset the timings by which TensorRT chooses kernels.
+_one_at_a_time = threading.Lock()
 
 
 class TensorRtSession(GpuResident):
@@ -76,13 +80,15 @@ class TensorRtRuntime:
     precisions: tuple[Precision, ...] = ("fp16", "fp32")
 
     def __init__(self, index: int) -> None:
-        self._gpu = gpu = open_gpu(index)
-        if gpu.capability < _OLDEST_CAPABILITY:
-            raise ResightError(
-                f"The {gpu.name} is too old for TensorRT; use a Turing GPU (T4, RTX 20) or later, "
-                "or --device cpu."
-            )
-        self._trt = gpu_library("tensorrt")
+        with _one_at_a_time:
+            self._gpu = gpu = open_gpu(index)
+            if gpu.capability < _OLDEST_CAPABILITY:
+                raise ResightError(
+                    f"The {gpu.name} is too old for TensorRT; use a Turing GPU (T4, RTX 20) or later, "
+                    "or --device cpu."
+                )
+            self._trt = gpu_library("tensorrt")
+            logger_for(self._trt)
         major, minor = gpu.capability
         # The count tells apart the slices of a partitioned GPU, which can share a name.
         self.description = (
@@ -93,7 +99,7 @@ class TensorRtRuntime:
     def compile(self, bundle: Bundle, precision: Precision) -> bytes:
         from resight.inference.tensorrt_builder import build_engine
 
-        with self._gpu.current():
+        with _one_at_a_time, self._gpu.current():
             return build_engine(self._trt, bundle, precision)
 
     def load(self, bundle: Bundle, precision: Precision, path: Path) -> TensorRtSession:

@@ -1,15 +1,17 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 import torchvision
 from torch.nn import functional
 from torch.testing import assert_close
 
+from trainer.export.tracing import trace
 from trainer.losses.instance_matching import UNLABELLED, InstanceMatching
 from trainer.losses.person_search import PersonSearchObjective
 from trainer.models.coat.heads import Exchange
-from trainer.models.coat.regions import moved, offsets_to, roi_align, survivors, survivors_by_products
+from trainer.models.coat.regions import best, moved, offsets_to, roi_align, survivors, survivors_by_products
 from trainer.recipe import load_recipe
 
 SMALL = ("coat-small", "model.height=96", "model.width=128")
@@ -32,6 +34,18 @@ def test_the_exported_suppression_keeps_the_same_boxes(threshold):
     boxes = random_boxes(3, 1000, room=100, size=60)
     assert 0 < survivors(boxes, threshold).mean() < 1
     assert torch.equal(survivors_by_products(boxes, threshold), survivors(boxes, threshold))
+
+
+def test_an_exported_graph_ranks_no_more_boxes_than_tensorrt_can():
+    class Ranking(torch.nn.Module):
+        def forward(self, pictures):
+            boxes = pictures.float().reshape(-1, 7500, 4)
+            return best(boxes[..., 0], boxes, 6000)[0]
+
+    graph = trace(
+        Ranking().eval(), np.zeros((2, 100, 100, 3), np.uint8), ["scores"], any_size=False, optimise=True
+    )
+    assert graph.graph.output[0].type.tensor_type.shape.dim[1].dim_value == 3840
 
 
 def test_offsets_move_boxes_onto_their_targets():

@@ -8,6 +8,7 @@ from torchvision.ops import box_convert, nms
 
 _MAX_GROWTH = math.log(1000 / 16)
 _SUPPRESSION_ROUNDS = 24
+_MOST_EXPORTED = 3840  # TensorRT's limit on a top k
 _SAMPLES = 2  # along each side of a pooled cell
 
 
@@ -54,6 +55,8 @@ def survivors_by_products(boxes: Tensor, threshold: float) -> Tensor:
 
 def best(scores: Tensor, boxes: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each frame's `count` best, in order."""
+    if torch.compiler.is_exporting():
+        count = min(count, _MOST_EXPORTED)
     scores, places = scores.topk(min(count, scores.shape[1]))
     return scores, boxes.gather(1, places[..., None].expand(-1, -1, 4))
 
