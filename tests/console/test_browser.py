@@ -248,6 +248,9 @@ def test_an_admin_draws_a_mask_erases_a_camera_and_manages_tokens(page, console,
     drawing.click(position={"x": size["width"] / 4, "y": size["height"] / 2})
     page.get_by_label("Reason").fill("A window")
     press(page, "Save masks")
+    expect(page.locator("#masks .problem")).to_contain_text("erase or keep what the masks hide in them.")
+    page.get_by_label("In stored sightings").select_option("keep")
+    press(page, "Save masks")
     expect(page.get_by_role("status")).to_contain_text("1 mask")
     assert console.gallery.masks("gate") == [
         [pytest.approx(c, abs=0.01) for c in [(0, 0), (0.5, 0), (0.25, 0.5)]]

@@ -1,6 +1,7 @@
 import math
 import time
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -12,13 +13,16 @@ from resight.detector.planner import Pace
 from resight.detector.stage import DetectorStage
 from resight.embedded.backend import EmbeddedBackend
 from resight.ingest.recording import Recording
+from resight.matcher.stage import MatcherStage
 from resight.pictures import decode_picture
 from resight.uploads import relay
-from resight.v1.topics_pb2 import FrameEvent, Source
+from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Source
+from resight.wire import SECOND
 from tests.cameras import mjpeg_camera
+from tests.privacy.walkers import stored, walker
 from tests.scenes import BLUE, HALL_START, RED, BlockDetector, draw
 from tests.serving import served
-from tests.traces import red_and_blue, red_pixels, write_meeting
+from tests.traces import found_in, red_and_blue, red_pixels, traces_of, write_meeting
 from tests.waiting import eventually
 
 TOP = [(0, 0), (1, 0), (1, 0.46), (0, 0.46)]  # holds the red block, and little of the blue
@@ -28,10 +32,9 @@ def test_a_recording_is_masked_whenever_it_is_indexed(tmp_path, small_models, cl
     video, data = write_meeting(tmp_path / "door.mp4"), ("--data", tmp_path / "gallery")
     with served(data[1], **small_models) as gallery:
         assert gallery.index(video, start=HALL_START)[0].sightings == 2
-        told = cli(
-            "mask", "set", "door", *["0,0 1,0 1,0.46 0,0.46"] * 2, "--reason", "a window", *data
-        ).stderr
-        assert "(sightings: 2)" in told
+        command = "mask", "set", "door", *["0,0 1,0 1,0.46 0,0.46"] * 2, "--reason", "a window", *data
+        cli(*command, "--stored", "keep")
+        assert red_pixels(gallery.sighting(red_and_blue(gallery)[0]))
         assert gallery.masks("door") == [TOP, TOP]
         gallery.index(video, start=HALL_START)
         (blue,) = map(gallery.sighting, gallery.sightings())
@@ -42,6 +45,46 @@ def test_a_recording_is_masked_whenever_it_is_indexed(tmp_path, small_models, cl
         gallery.index(video, start=HALL_START)
         assert len(red_and_blue(gallery)) == 2
         assert [e.reason for e in gallery.audit().entries if e.operation == "set_masks"] == ["a window", ""]
+
+
+def test_a_new_mask_erases_what_it_hides_in_stored_sightings_once_that_is_chosen(tmp_path, small_models):
+    video, folder = write_meeting(tmp_path / "door.mp4"), tmp_path / "gallery"
+    with resight.open(folder, **small_models) as gallery:
+        gallery.index(video, start=HALL_START)
+        red, blue = red_and_blue(gallery)
+        before = gallery.sighting(blue)
+        traces = traces_of(gallery, red, folder)
+        for each in red, blue:
+            gallery.add_watch(sightings=each, label=each.sighting_id, reason="a test")
+        with pytest.raises(resight.InputError, match="erase or keep"):
+            gallery.set_masks("door", [TOP])
+        assert (gallery.masks("door"), gallery.sighting(blue)) == ([], before)
+
+        assert gallery.set_masks("door", [TOP], stored="erase").sightings == 1
+        (after,) = map(gallery.sighting, gallery.sightings())
+        frame, crop = (decode_picture(each).astype(int) for each in (after.frame_jpeg, after.crop_jpegs[0]))
+        assert abs(frame[:100] - 128).max() <= 2
+        assert abs(frame - decode_picture(before.frame_jpeg))[120:].mean() < 2
+        assert abs(crop[:6] - 128).mean() < 6 < abs(crop[20:] - 128).mean()
+        assert [each.label for each in gallery.watches()] == [blue.sighting_id]
+        assert not found_in(folder, traces)
+
+        gallery.set_masks("door", [])
+        gallery.index(video, start=HALL_START)  # a recording can make up for a wrong mask
+        assert all(red_pixels(gallery.sighting(each)) for each in red_and_blue(gallery))
+        assert len(red_and_blue(gallery)) == 2
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_new_mask_reaches_the_tracks_that_are_under_way(tmp_path, live):
+    source = Source(id="s", camera="gate", epoch=1, live=live, start_time_ns=time.time_ns() - 60 * SECOND)
+    stage, below = MatcherStage(tmp_path), partial(walker, source, "below", lambda n: 100, y=150)
+    stage.process([below(closed=False)])
+    resight.open(tmp_path).set_masks("gate", [TOP], stored="erase")
+    stage.process([below(revision=2), walker(source, "inside", lambda n: 20 + 6 * n, y=50)])
+    stage.process([SightingEvent(source=source, end={"frames": 40, "sightings": 2})] * (not live))
+    assert {id: red_pixels(each) for id, each in stored(tmp_path).items()} == {"below": 0}
+    assert resight.open(tmp_path).recordings()[0].complete != live
 
 
 def test_a_running_camera_heeds_a_new_mask_and_a_full_disk(tmp_path, small_models, monkeypatch):

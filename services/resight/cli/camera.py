@@ -1,11 +1,17 @@
+import logging
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from resight.cli.connecting import connect
 from resight.cli.options import Data, JsonList, Server
 from resight.cli.reporting import new_app, print_json_list
+
+if TYPE_CHECKING:
+    from resight.interface import Resight
+
+log = logging.getLogger(__name__)
 
 app = new_app("Add, list and remove live cameras. `resight serve`, or a cluster, reads them.")
 
@@ -52,3 +58,10 @@ def remove(name: Name, data: Data = None, server: Server = None) -> None:
     """Stop following a camera. Its sightings stay."""
     with connect(data, server) as gallery:
         gallery.remove_camera(name)
+
+
+def warn_of_unknown(gallery: Resight, *cameras: str) -> None:
+    """A setting may come before its camera, but the name may also be mistyped."""
+    known = {each.camera for each in gallery.recordings()} | {each.name for each in gallery.cameras()}
+    for name in sorted(set(cameras) - known):
+        log.warning("The gallery has no camera %r so far.", name)

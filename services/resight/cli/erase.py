@@ -4,6 +4,7 @@ import typer
 
 from resight.cli.connecting import connect
 from resight.cli.options import Data, Reason, Server, Since, Until
+from resight.counting import counted
 
 
 def erase(
@@ -27,4 +28,4 @@ def erase(
         erased = gallery.erase(
             sightings or (), camera=cameras[0] if cameras else None, since=since, until=until, reason=reason
         )
-    print(f"Erased {erased.sightings:,} sighting{'s' * (erased.sightings != 1)}.")
+    print(f"Erased {counted(erased.sightings, 'sighting')}.")

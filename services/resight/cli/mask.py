@@ -1,14 +1,13 @@
-import logging
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from resight.cli.camera import warn_of_unknown
 from resight.cli.connecting import connect
 from resight.cli.options import Data, Reason, Server
 from resight.cli.reporting import new_app
+from resight.counting import counted
 from resight.errors import InputError
-
-log = logging.getLogger(__name__)
 
 app = new_app("Hide parts of a camera's view, so that nothing there is detected or kept.")
 
@@ -24,6 +23,10 @@ def set_masks(
             metavar="POLYGON...", help="Corners as fractions of the frame: '0,0 0.5,0 0.5,1 0,1'."
         ),
     ],
+    stored: Annotated[
+        Literal["erase", "keep"] | None,
+        typer.Option(help="What becomes of these regions in its stored sightings. Needed if it has any."),
+    ] = None,
     reason: Reason = "",
     data: Data = None,
     server: Server = None,
@@ -31,16 +34,10 @@ def set_masks(
     """Replace a camera's masks, for live video and for recordings under its name."""
     corners = [*map(_corners, polygons)]
     with connect(data, server) as gallery:
-        gallery.set_masks(camera, corners, reason=reason)
-        recordings = [each for each in gallery.recordings() if each.camera == camera]
-        if not recordings and camera not in {each.name for each in gallery.cameras()}:
-            log.warning("The gallery has no camera %r so far.", camera)
-    if earlier := sum(each.sightings for each in recordings):
-        log.warning(
-            "What this camera has stored stays as it is (sightings: %d). To mask a recording, index it "
-            "again. `resight erase --camera` removes its sightings for good, those of recordings too.",
-            earlier,
-        )
+        erased = gallery.set_masks(camera, corners, stored=stored, reason=reason)
+        warn_of_unknown(gallery, camera)
+    if stored == "erase":
+        print(f"The stored pictures are masked. Erased {counted(erased.sightings, 'sighting')} inside.")
 
 
 @app.command("list")

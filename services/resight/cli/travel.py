@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from resight.cli.camera import warn_of_unknown
 from resight.cli.connecting import connect
 from resight.cli.options import Cameras, Data, JsonList, KindFilter, Server, Since, Until
 from resight.cli.reporting import new_app, print_json_list, print_table
@@ -34,9 +35,7 @@ def set_time(
     """State the time from leaving one camera's view to entering the other's, either way."""
     with connect(data, server) as gallery:
         gallery.set_travel_time(camera, other, min_seconds=least, max_seconds=most)
-        known = {each.camera for each in gallery.recordings()} | {each.name for each in gallery.cameras()}
-    for name in sorted({camera, other} - known):
-        log.warning("The gallery has no camera %r so far.", name)
+        warn_of_unknown(gallery, camera, other)
 
 
 @app.command()

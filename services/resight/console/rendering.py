@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import jinja2
 from jinja2.runtime import Context
 
+from resight.counting import counted
 from resight.routes.report import jpeg_source, span_text
 from resight.times import local_text
 
@@ -14,10 +15,6 @@ from resight.times import local_text
 @jinja2.pass_context
 def _local(context: Context, moment: datetime) -> str:
     return local_text(moment, context["zone"])
-
-
-def counted(count: int, word: str, plural: str = "") -> str:
-    return f"{count:,} {word if count == 1 else plural or word + 's'}"
 
 
 def worded(message: str, zone: ZoneInfo) -> str:

@@ -108,6 +108,12 @@ def _record(database: sqlite3.Connection, erasure: Erasure, *, publish: bool) ->
         points |= {point.frame: point for point in earlier.tracklet.path}
     else:  # the watchlist may remember what the gallery no longer holds
         owe(database, "forget")
+    if erasure.regions and not erasure.tracklet.id:  # so that indexing it again is never skipped as needless
+        database.execute(
+            "UPDATE recordings SET choices = json_set(choices, '$.masks', ?) "
+            "WHERE id = ? AND epoch <= ? AND NOT live",
+            (erasure.key, erasure.source.id, erasure.source.epoch),
+        )
     ordered = [points[frame] for frame in sorted(points)]
     del path[:]
     path.extend([*ordered[: -1 : len(ordered) // _MAX_POINTS + 1], *ordered[-1:]])

@@ -5,15 +5,12 @@ import math
 import time
 from collections.abc import Sequence
 
-import numpy as np
-
-from resight.errors import InputError
 from resight.names import check_name
+from resight.privacy.polygons import check_polygons
 from resight.registry.store import Store
 from resight.v1.privacy_pb2 import GetMasksRequest, GetMasksResponse, SetMasksRequest, SetMasksResponse
 from resight.v1.topics_pb2 import Source
 from resight.v1.types_pb2 import Polygon
-from resight.vocabulary import MAX_CORNERS, MAX_MASKS
 
 _MASKS = "masks"
 _FRESH_SECONDS = 1
@@ -51,23 +48,6 @@ def stamp(recording: Source, masks: Sequence[Polygon], earlier: Source) -> None:
     recording.masks.extend(masks)
     if masks or "masks" in earlier.choices:
         recording.choices["masks"] = hashlib.sha256(_packed(masks)).hexdigest()[:16]
-
-
-def check_polygons(polygons: Sequence[Polygon]) -> None:
-    if len(polygons) > MAX_MASKS:
-        raise InputError(f"A camera has at most {MAX_MASKS} masks, not {len(polygons)}.")
-    for polygon in polygons:
-        _check(polygon)
-
-
-def _check(polygon: Polygon) -> None:
-    corners = np.array([(corner.x, corner.y) for corner in polygon.corners])
-    if not 3 <= len(corners) <= MAX_CORNERS:
-        raise InputError(f"A mask has 3 to {MAX_CORNERS} corners, not {len(corners)}.")
-    if not ((corners >= 0) & (corners <= 1)).all():
-        raise InputError("A mask's corners are fractions of the frame's width and height, from 0 to 1.")
-    if np.linalg.matrix_rank(corners - corners[0]) < 2:
-        raise InputError("A mask's corners lie on one line, so it would hide nothing.")
 
 
 def _packed(polygons: Sequence[Polygon]) -> bytes:

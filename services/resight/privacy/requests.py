@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from resight.errors import InputError
-from resight.privacy.masks import check_polygons
+from resight.privacy.polygons import check_polygons
 from resight.v1.matcher_pb2 import Filter
 from resight.v1.privacy_pb2 import EraseRequest, EraseResponse
 from resight.v1.shard_pb2 import EraseHereRequest, EraseHereResponse

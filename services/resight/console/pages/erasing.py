@@ -1,8 +1,8 @@
 from starlette.responses import Response
 
 from resight.console.pages.cameras import cameras_of
-from resight.console.rendering import counted
 from resight.console.visit import Visit
+from resight.counting import counted
 from resight.errors import InputError
 
 

@@ -1,11 +1,15 @@
 """Masks are edited as text, one region a line, which clicks on the picture also write."""
 
+from typing import Final
+
 from starlette.responses import Response
 
 from resight.console.pages.cameras import latest_sightings
-from resight.console.rendering import counted
 from resight.console.visit import Visit
+from resight.counting import counted
 from resight.errors import InputError
+
+_STORED: Final = "erase", "keep"
 
 
 def show(visit: Visit) -> Response:
@@ -17,8 +21,10 @@ def show(visit: Visit) -> Response:
 
 def save(visit: Visit) -> Response:
     polygons = [_polygon(line) for line in visit.text("regions").splitlines() if line.strip()]
-    visit.gallery.set_masks(visit.text("camera"), polygons, reason=visit.reason())
-    return visit.notice(f"The camera now has {counted(len(polygons), 'mask')}.")
+    stored = next((each for each in _STORED if each == visit.text("stored")), None)
+    erased = visit.gallery.set_masks(visit.text("camera"), polygons, stored=stored, reason=visit.reason())
+    inside = f" Erased {counted(erased.sightings, 'sighting')} inside." * (stored == "erase")
+    return visit.notice(f"The camera now has {counted(len(polygons), 'mask')}.{inside}")
 
 
 def _polygon(line: str) -> list[tuple[float, float]]:

@@ -14,8 +14,9 @@ import anyio
 from starlette.responses import Response, StreamingResponse
 
 from resight.console.pages.cameras import cameras_of
-from resight.console.rendering import counted, worded
+from resight.console.rendering import worded
 from resight.console.visit import Visit
+from resight.counting import counted
 from resight.errors import IndexingError, InputError, ResightError
 from resight.names import check_name
 from resight.results import Progress
