@@ -14,6 +14,8 @@ from resight.errors import (
 )
 
 if TYPE_CHECKING:
+    from resight.backups.making import backup
+    from resight.backups.restoring import Restored, restore
     from resight.interface import Resight, open
     from resight.results import (
         Alert,
@@ -63,6 +65,7 @@ __all__ = [
     "Reembedded",
     "Resight",
     "ResightError",
+    "Restored",
     "Route",
     "SearchResult",
     "Sighting",
@@ -73,10 +76,19 @@ __all__ = [
     "TravelTime",
     "Watch",
     "Webhook",
+    "backup",
     "open",
+    "restore",
 ]
 
-_HOMES = {"Client": "rpc.client", "Resight": "interface", "open": "interface"}
+_HOMES = {
+    "Client": "rpc.client",
+    "Resight": "interface",
+    "Restored": "backups.restoring",
+    "backup": "backups.making",
+    "open": "interface",
+    "restore": "backups.restoring",
+}
 
 
 def __getattr__(name: str) -> Any:

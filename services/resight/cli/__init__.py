@@ -7,6 +7,7 @@ import sys
 
 from resight.cli import (
     audit,
+    backup,
     camera,
     doctor,
     embed,
@@ -46,6 +47,8 @@ def main() -> None:
         erase.erase,
         retention.retention,
         audit.audit,
+        backup.backup,
+        backup.restore,
         serve.serve,
         run.run,
         shards.shards,

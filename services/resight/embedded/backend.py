@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from resight.embedded.answers import answer_detect, answer_embed, requested_embedder
 from resight.embedded.embedders import FollowingEmbedderStage, GalleryEmbedders
+from resight.embedded.holding import Hold
 from resight.embedded.keeper import Keeper
 from resight.embedded.questions import Questions
 from resight.embedded.reach import Reach
@@ -51,7 +52,7 @@ class EmbeddedBackend(Cameras):
         precision: Precision | None = None,
     ) -> None:
         super().__init__(GalleryStore(folder))
-        self._folder = folder
+        self._folder, self._hold = folder, Hold(folder)
         self._gallery = Gallery(folder)
         self._models = Models(device, precision)
         self._detector = detector
@@ -78,7 +79,7 @@ class EmbeddedBackend(Cameras):
         masks, keeper = Masks(self._store), Keeper(folder, watchlist, self.names)
         self.get_masks, self.set_masks = masks.get_masks, masks.set_masks
         self.get_retention, self.set_retention = keeper.get_retention, keeper.set_retention
-        self.erase, self._tidy = keeper.erase, keeper.tidy
+        self.erase, self._keeper = keeper.erase, keeper
         self._tidy()
 
     def warm_up(self) -> None:
@@ -137,6 +138,11 @@ class EmbeddedBackend(Cameras):
             self._indexer.close()
         if self._background:
             self._background.close()
+        self._hold.close()
+
+    def _tidy(self, *, at_once: bool = False) -> None:
+        self._hold.renew()
+        self._keeper.tidy(at_once=at_once)
 
     def _check(self, filter: matcher_pb2.Filter) -> None:
         self._gallery.check(filter, live=self.names())
@@ -190,6 +196,7 @@ class EmbeddedBackend(Cameras):
 
         self.warm_up()  # before the gallery is tied to an embedder that may not run
         self._embedders.settle()
+        self._hold.renew()
         return [
             DetectorStage(self._models.detectors(self._detector_bundle()), Pace()),
             FollowingEmbedderStage(self._embedders, self._models),

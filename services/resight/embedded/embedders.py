@@ -8,13 +8,13 @@ from resight.embedder.stage import EmbedderStage, embed_afresh
 from resight.errors import InputError, ResightError
 from resight.inference.bundle import Bundle
 from resight.inference.models import Models
-from resight.matcher.database import DATABASE, transaction
+from resight.matcher.database import DATABASE
 from resight.matcher.spaces import (
     change_embedder,
     check_embedder,
     embedders_for,
     kept_embedder,
-    stored_spaces,
+    spaces_in,
 )
 from resight.v1.matcher_pb2 import ReembedResponse
 from resight.v1.topics_pb2 import SightingEvent, Tracklet, TrackletEvent
@@ -35,11 +35,11 @@ class GalleryEmbedders:
     def use[T](self, work: Callable[[dict[Kind, Bundle]], T]) -> T:
         """Starts again if the work failed during a change, which takes the old vectors and bundle away."""
         while True:
-            before = self._spaces()
+            before = spaces_in(self._folder)
             try:
                 return work(embedders_for(self._folder, self._requested))
             except ResightError, OSError:
-                if self._spaces() == before:
+                if spaces_in(self._folder) == before:
                     raise
 
     def settle(self) -> None:
@@ -62,10 +62,6 @@ class GalleryEmbedders:
             self.settle()
             for done, total in change_embedder(self._folder, bundle, self.embed):
                 yield reembed_response(bundle, done, total)
-
-    def _spaces(self) -> dict[str, str]:
-        with transaction(self._folder) as database:
-            return stored_spaces(database)
 
 
 class FollowingEmbedderStage:

@@ -29,8 +29,10 @@ def begin_epoch(folder: Path, source: Source) -> int:
     """Marks the source as not whole. The caller must be the only one at work on it."""
     earlier = latest_attempt(folder, source.id)
     check_choices(source, earlier)
-    source.epoch = earlier.source.epoch + 1
     with transaction(folder, write=True) as database:
+        # Erasures name an epoch, and after a restore they may be all that is left of it.
+        erased = database.execute("SELECT max(epoch) FROM erasures WHERE recording = ?", (source.id,))
+        source.epoch = max(earlier.source.epoch, erased.fetchone()[0] or 0) + 1
         note_source(database, source)
     return source.epoch
 

@@ -159,6 +159,18 @@ def scrub(folder: Path, *, rewrite: bool, patience_seconds: float) -> None:
         ) from error
 
 
+def copy_database(path: Path, copy: Path) -> None:
+    """As of one moment. Unlike a copy of its pages, this leaves out every fragment of what was removed."""
+    try:
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database:
+            database.execute("VACUUM INTO CAST(? AS TEXT)", (bytes(copy.absolute()),))
+        if path.name == DATABASE:
+            with closing(sqlite3.connect(copy)) as database:
+                database.execute("PRAGMA journal_mode = WAL")
+    except sqlite3.DatabaseError as error:
+        raise ResightError(f"{path} cannot be copied: {error}.") from error
+
+
 def _create(path: Path) -> None:
     from filelock import FileLock
 

@@ -1,13 +1,12 @@
 """Which embedder serves each kind in a gallery. The gallery keeps a copy, so an upgrade strands nothing."""
 
 import re
-import secrets
 import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from resight.atomic import atomically
+from resight.atomic import atomically, scratch_beside
 from resight.errors import InputError
 from resight.inference.bundle import MANIFEST, Bundle
 from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
@@ -23,7 +22,7 @@ from resight.matcher.vectors import (
 )
 from resight.vocabulary import KINDS, Kind
 
-_OWN_FOLDER = r"(\.removed-)?[0-9a-f]{16}"  # people may keep bundles of their own beside these
+_OWN_FOLDER = r"[0-9a-f]{16}"  # people may keep bundles of their own beside these
 
 
 def embedder_for(kind: Kind, requested: Bundle | None) -> Bundle:
@@ -62,6 +61,11 @@ def stored_spaces(database: sqlite3.Connection) -> dict[str, str]:
     return dict(map(tuple, database.execute("SELECT kind, fingerprint FROM spaces")))
 
 
+def spaces_in(folder: Path) -> dict[str, str]:
+    with transaction(folder) as database:
+        return stored_spaces(database)
+
+
 def kept_embedder(folder: Path, space: str) -> Bundle:
     return Bundle.open(folder / "embedders" / space)
 
@@ -80,7 +84,7 @@ def embedders_for(folder: Path, requested: Bundle | None, *, settle: bool = Fals
             else:
                 bundles[kind] = chosen = embedder_for(kind, requested)
                 if settle:
-                    _keep(folder, chosen)
+                    keep_embedder(folder, chosen)
                     database.execute("INSERT INTO spaces VALUES (?, ?)", (kind, chosen.manifest.fingerprint))
     return bundles
 
@@ -91,7 +95,7 @@ def change_embedder(folder: Path, bundle: Bundle, embed: Embed) -> Iterator[tupl
     The new vectors gather beside the old, so starting again after an interruption repeats one batch at most.
     """
     wanted = spaces_of(bundle).items()
-    _keep(folder, bundle)
+    keep_embedder(folder, bundle)
     with atomically(folder / "embedders" / bundle.manifest.fingerprint / MANIFEST) as draft:
         shutil.copyfile(bundle.folder / MANIFEST, draft)  # the same weights may come with new thresholds
     done, total = count_embedded(folder, wanted)
@@ -113,14 +117,19 @@ def change_embedder(folder: Path, bundle: Bundle, embed: Embed) -> Iterator[tupl
     done, total = count_embedded(folder, wanted)
     for _ in drop_gradually(folder, spaces.items()):
         yield done, total
-    for copy in list((folder / "embedders").iterdir()):
-        if re.fullmatch(_OWN_FOLDER, copy.name) and copy.name not in spaces.values():
-            # Renamed first, so that a copy which is half removed is never taken for a whole one.
-            shutil.rmtree(copy.rename(copy.with_name(f".removed-{secrets.token_hex(8)}")))
+    drop_unused_embedders(folder)
     yield done, total
 
 
-def _keep(folder: Path, bundle: Bundle) -> None:
+def drop_unused_embedders(folder: Path) -> None:
+    used = spaces_in(folder).values()
+    for copy in list(folder.glob("embedders/*")):
+        if re.fullmatch(_OWN_FOLDER, copy.name) and copy.name not in used:
+            with scratch_beside(copy) as scratch:  # so that one half removed is never taken for a whole one
+                copy.rename(scratch / copy.name)
+
+
+def keep_embedder(folder: Path, bundle: Bundle) -> None:
     target = folder / "embedders" / bundle.manifest.fingerprint
     if not target.exists():
         with atomically(target) as draft:

@@ -51,6 +51,10 @@ class StateFile:
     def __init__(self, path: Path) -> None:
         self._folder, self._path = path.parent, path
 
+    def sections(self) -> list[str]:
+        with self._transaction() as database:
+            return [section for (section,) in database.execute("SELECT DISTINCT section FROM state")]
+
     def items(self, section: str) -> dict[str, bytes]:
         with self._transaction() as database:
             return dict(database.execute("SELECT key, value FROM state WHERE section = ?", (section,)))
