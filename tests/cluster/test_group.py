@@ -26,13 +26,11 @@ def test_a_slow_batch_keeps_its_partitions_and_a_former_owner_cannot_save(cluste
         options = {"role": "slow", "member": "a", "topics": ["files"], "adopt": adopted.append}
         with closing(groups.Group(site.broker, site.store, sender, **options)) as group:
             eventually(lambda: group.poll(1) or len(group.lanes) == 2)
-            sender.send("files", 0, "gate", b"before")  # lets a new member settle
-            eventually(lambda: group.poll(1))
-            membership, adoptions = group._consumer.group_metadata(), len(adopted)
+            membership = group._consumer.group_metadata()
             time.sleep(8)
             sender.send("files", 0, "gate", b"after")
             assert [message.value for message in eventually(lambda: group.poll(1))] == [b"after"]
-            assert group._consumer.group_metadata() == membership and len(adopted) == adoptions
+            assert group._consumer.group_metadata() == membership and len(adopted) == 2
             site.store.rise(adopted[-1].key)
             with pytest.raises(OutageError, match="taken over"):
                 group.save(adopted[-1])

@@ -23,9 +23,8 @@ PROGRESS = "progress"  # by lane: how far any detector has read, checkpoint or n
 EXPIRIES = "expiries"  # by partition: changes whenever part of a recording may have expired
 
 _SESSION_MS = 10_000
-_SLOWEST_BATCH_MS = (
-    1_800_000  # heartbeats have their own thread, so only a batch this slow loses the partitions
-)
+_HEARTBEAT_MS = 1000
+_SLOWEST_BATCH_MS = 1_800_000  # heartbeats have their own thread, so only this loses the partitions
 _SURVEY_SECONDS = 2
 
 
@@ -95,24 +94,19 @@ class Group:
         adopt: Callable[[Lane], None] = lambda lane: None,
         drop: Callable[[Lane], None] = lambda lane: None,
     ) -> None:
-        self._prefix, self._store, self._sender, self._adopt, self._drop = (
-            broker.prefix,
-            store,
-            sender,
-            adopt,
-            drop,
-        )
+        self._prefix, self._store, self._sender = broker.prefix, store, sender
+        self._adopt, self._drop = adopt, drop
         self._lanes: dict[TopicPartition, Lane] = {}
         self._consumer = broker.consumer(
             group_id=f"{broker.prefix}resight-{role}",
             group_instance_id=member,  # a restarted process takes its own place at once
             session_timeout_ms=_SESSION_MS,
+            heartbeat_interval_ms=_HEARTBEAT_MS,
             max_poll_interval_ms=_SLOWEST_BATCH_MS,
         )
         self._changes, self._surveyed = _Changes(self._consumer), 0.0
-        for topic in topics:  # or the first assignment is made before they are known, and is empty
-            self._consumer.partitions_for_topic(broker.prefix + topic)
         self._consumer.subscribe([broker.prefix + topic for topic in topics], listener=self._changes)
+        self._informed = False
         for topic in topics:  # an alert on a rise needs the zero before it
             metrics.EXPIRED.labels(topic)
             metrics.REJECTED.labels(topic)
@@ -122,6 +116,8 @@ class Group:
         return list(self._lanes.values())
 
     def poll(self, count: int) -> list[Message]:
+        if not self._informed:  # if the topics' metadata came after the joining, all would rebalance again
+            self._informed = bool(self._consumer.topics())
         if time.monotonic() - self._surveyed > _SURVEY_SECONDS:
             self._survey()
         fetched = self._consumer.poll(timeout_ms=200, max_records=count)

@@ -2,13 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.admin import ConfigResource
+from kafka.net.compat import KafkaNetClient
 from kafka.partitioner import murmur2
 
 from resight import metrics
@@ -38,6 +39,9 @@ TOPICS: dict[str, dict[str, object]] = {
     "rejected": {"cleanup.policy": "delete", "retention.ms": 24 * _HOUR_MS, "segment.ms": _HOUR_MS},
 }
 TIMEOUT_MS = 10_000
+
+_DELIVERY_MS = 120_000
+_CLOSE_SECONDS = 5
 
 _REFUSALS = (
     errors.SaslAuthenticationFailedError,
@@ -71,10 +75,21 @@ class Broker:
     options: dict[str, Any]
     prefix: str = ""  # of topics and groups
 
+    def connect[C](self, client: Callable[..., C], **options: Any) -> C:
+        """Left to itself, a client that finds no broker keeps its thread and its sockets for ever."""
+        with kafka_answering(), ExitStack() as unless_connected:
+
+            def network(**settings: Any) -> Any:
+                return unless_connected.enter_context(closing(KafkaNetClient(**settings)))
+
+            connected = client(**self.options, **options, kafka_client=network)
+            unless_connected.pop_all()
+        return connected
+
     def settle_topics(self, partitions: int, replicas: int) -> int:
         """Creates those that are missing, and checks them all. Returns their number of partitions."""
         names = {self.prefix + topic: settings for topic, settings in TOPICS.items()}
-        with kafka_answering(), closing(KafkaAdminClient(**self.options)) as admin:
+        with kafka_answering(), closing(self.connect(KafkaAdminClient)) as admin:
 
             def counts() -> dict[str, int]:
                 held = sorted(names.keys() & set(admin.list_topics()))
@@ -100,8 +115,8 @@ class Broker:
         return held[lasting[0]]
 
     def consumer(self, **options: Any) -> KafkaConsumer:
-        return KafkaConsumer(
-            **self.options,
+        return self.connect(
+            KafkaConsumer,
             enable_auto_commit=False,
             auto_offset_reset="earliest",  # readers notice the jump themselves
             allow_auto_create_topics=False,
@@ -112,19 +127,18 @@ class Broker:
 class Sender:
     """Any thread may send. `flush` returns once Kafka has it all, and raises if anything was lost."""
 
-    def __init__(self, broker: Broker, *, patience_seconds: int = 120) -> None:
+    def __init__(self, broker: Broker) -> None:
         self._prefix = broker.prefix
         self._lock = threading.Lock()
         self.unacknowledged_bytes = 0
         self.failure: Exception | None = None
-        with kafka_answering():
-            self._producer = KafkaProducer(
-                **broker.options,
-                allow_auto_create_topics=False,
-                request_timeout_ms=TIMEOUT_MS,
-                delivery_timeout_ms=1000 * patience_seconds,
-                max_block_ms=TIMEOUT_MS,
-            )
+        self._producer = broker.connect(
+            KafkaProducer,
+            allow_auto_create_topics=False,
+            request_timeout_ms=TIMEOUT_MS,
+            delivery_timeout_ms=_DELIVERY_MS,
+            max_block_ms=TIMEOUT_MS,
+        )
 
     def send(
         self, topic: str, partition: int, key: str, value: bytes | None, *, sent_ms: int | None = None
@@ -149,7 +163,12 @@ class Sender:
                 raise self.failure
 
     def close(self) -> None:
-        self._producer.close(timeout=5)
+        """Gives up on what Kafka does not take soon."""
+        try:
+            self._producer.close(timeout=_CLOSE_SECONDS)
+        except errors.KafkaTimeoutError:  # it has stayed open, and would send after its successor had
+            self._producer._sender.force_close()
+            self._producer._sender.join()
 
     def _send(
         self,

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 5
 _PROBE_SECONDS = 0.25
+_MAX_CONNECTIONS = 2048  # one for each thread; past its own 100, redis-py fails as if Redis were away
 _LINES_AT_ONCE = 1000
 _SCRUB_POLL_SECONDS = 0.05
 _WRITE_IF = """
@@ -61,6 +62,7 @@ class RedisStore:
                     password=password,
                     socket_timeout=seconds,
                     socket_connect_timeout=seconds,
+                    max_connections=_MAX_CONNECTIONS,
                     retry=None,
                     **options,
                 )
@@ -199,5 +201,7 @@ def _answering() -> Iterator[None]:
         yield
     except redis.AuthenticationError as error:
         raise ResightError("Redis refuses RESIGHT_REDIS_USER and RESIGHT_REDIS_PASSWORD.") from error
+    except redis.exceptions.NoPermissionError as error:
+        raise ResightError(f"Redis refuses: {error}") from error
     except redis.RedisError as error:
         raise OutageError(f"Redis does not answer: {error}") from error
