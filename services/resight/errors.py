@@ -19,6 +19,10 @@ class OutageError(ResightError):
     """A server is away or catching up, so trying again later may work."""
 
 
+class BusyError(OutageError):
+    """The caller, or all of them together, asked more of a server than it takes."""
+
+
 class AccessError(ResightError):
     """The caller may not do this."""
 
@@ -30,8 +34,10 @@ class TokenError(AccessError):
 class AmbiguousPictureError(InputError):
     """The query shows several people or vehicles. Search again with the box of one of `subjects`."""
 
-    def __init__(self, subjects: Sequence[Subject]) -> None:
-        super().__init__(f"The picture shows {len(subjects)} people or vehicles; choose one by its box.")
+    def __init__(self, subjects: Sequence[Subject], message: str = "") -> None:
+        super().__init__(
+            message or f"The picture shows {len(subjects)} people or vehicles; choose one by its box."
+        )
         self.subjects = list(subjects)
 
 

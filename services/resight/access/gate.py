@@ -1,7 +1,9 @@
 """The one way to a backend, for gRPC, for pages and for a user of the folder alike.
 
 caller = gate.caller(secret, origin=address)   # or TokenError
-gallery = Resight(gate.backend_for(caller))    # each call is allowed and audited, or AccessError
+gate.check(caller, operation)                  # before the request is read; or AccessError, or BusyError
+with gate.attending(caller):                   # or BusyError
+    Resight(gate.backend_for(caller))          # each call is allowed and audited, or AccessError
 """
 
 import logging
@@ -9,6 +11,7 @@ import os
 import pwd
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -16,12 +19,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 
+from resight.access import limits
 from resight.access.rules import RULES, SERVICE, Details
 from resight.access.store import AccessFile, AccessStore
 from resight.access.tokens import Tokens
 from resight.access.trail import Entry, Trail
 from resight.backend import Backend, GalleryBackend
-from resight.errors import AccessError, TokenError
+from resight.errors import AccessError, BusyError, TokenError
 from resight.names import check_reason, printable
 from resight.registry.state_file import ReadOnlyError
 from resight.v1.access_pb2 import CreateTokenRequest
@@ -56,6 +60,11 @@ class Gate:
     def __init__(self, backend: GalleryBackend | None, tokens: Tokens, trail: Trail) -> None:
         """Without a backend, it answers only for tokens and the trail."""
         self._backend, self._tokens, self._trail = backend, tokens, trail
+        self._open = limits.OpenCalls()
+        self._calls = limits.Allowance(per_second=limits.CALLS_PER_SECOND, at_once=limits.CALLS_AT_ONCE)
+        self._refusals = limits.Allowance(
+            per_second=limits.REFUSALS_PER_SECOND, at_once=limits.REFUSALS_AT_ONCE
+        )
 
     @classmethod
     def over(cls, backend: GalleryBackend | None, store: AccessStore | Path) -> Self:
@@ -89,13 +98,18 @@ class Gate:
         return self.backend_for(Caller(token.name, token.role, token.id, origin)).create_token(request).secret
 
     def check(self, caller: Caller, operation: str) -> None:
-        if not caller.may(operation):
-            self._record(caller, operation, {}, allowed=False)
-            raise AccessError(_refusal(caller, operation))
+        """Once for each request that a server receives. Uploads go at the pace of indexing anyway."""
+        if caller.role != SERVICE and operation != "upload" and not self._calls.spend(caller.token_id):
+            raise BusyError(f"A token may make {limits.CALLS_PER_SECOND} calls a second; slow down.")
+        self._check_role(caller, operation)
+
+    def attending(self, caller: Caller) -> AbstractContextManager[None]:
+        """Around the reading and answering of a request. Those with no token are told apart by address."""
+        return self._open.counting(caller.token_id or caller.origin, of_service=caller.role == SERVICE)
 
     def call(self, caller: Caller, operation: str, request: Any) -> Any:
         """The backend's method of that name, under its rule. A request or a response may be a stream."""
-        self.check(caller, operation)
+        self._check_role(caller, operation)
         method = next(
             getattr(each, operation)
             for each in (self._tokens, self._trail, self._backend)
@@ -121,6 +135,12 @@ class Gate:
             self._record(caller, operation, rule.before(request), reason)
         answer = method(self._while_valid(caller, request) if isinstance(request, Iterator) else request)
         return streamed(answer) if isinstance(answer, Iterator) else released(answer)
+
+    def _check_role(self, caller: Caller, operation: str) -> None:
+        if not caller.may(operation):
+            if self._refusals.spend(caller.token_id):
+                self._record(caller, operation, {}, allowed=False)
+            raise AccessError(_refusal(caller, operation))
 
     def _while_valid[T](self, caller: Caller, stream: Iterable[T]) -> Iterator[T]:
         checked = time.monotonic()

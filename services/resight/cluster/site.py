@@ -4,7 +4,7 @@ import logging
 import random
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 
 from resight import metrics
 from resight.bus.kafka import kafka_answering
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1.0
 _FORWARD_SECONDS = 60
+_MAX_CHANNELS = 1024  # each restarted pod has a new address
 
 
 class StoppedError(ResightError):
@@ -38,7 +39,7 @@ class Site:
             lambda: self.broker.settle_topics(settings.partitions, settings.replicas)
         )
         self.transport, self.tokens = transport or Transport(), ClusterTokens(self.store)
-        self.remote = cache(
+        self.remote = lru_cache(_MAX_CHANNELS)(
             lambda address: RemoteBackend(address, self.tokens.own_secret, self.transport, _FORWARD_SECONDS)
         )
 

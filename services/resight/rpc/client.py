@@ -1,5 +1,6 @@
 """A gallery behind a server."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -9,17 +10,25 @@ from functools import partial
 from typing import Any, Self
 
 from resight.arguments import PathLike
-from resight.errors import InputError
+from resight.errors import InputError, ResightError
 from resight.interface import Resight
 from resight.rpc.methods import METHODS
-from resight.rpc.status import MESSAGE_LIMIT, as_error
+from resight.rpc.status import as_error
 from resight.rpc.transport import Transport
 from resight.v1.ingest_pb2 import UploadRequest, UploadResponse
 from resight.v1.topics_pb2 import FrameEvent
 from resight.vocabulary import DEFAULT_ADDRESS
 
+_WHEN_BUSY = {  # so that a quick loop is slowed down, and does not fail
+    "retryableStatusCodes": ["RESOURCE_EXHAUSTED"],
+    "maxAttempts": 4,
+    "initialBackoff": "0.5s",
+    "maxBackoff": "2s",
+    "backoffMultiplier": 2,
+}
 _OPTIONS: list[tuple[str, int | str]] = [
-    MESSAGE_LIMIT,
+    ("grpc.service_config", json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _WHEN_BUSY}]})),
+    ("grpc.max_receive_message_length", -1),  # a list of recordings or watches grows with the site
     ("grpc.enable_http_proxy", 0),  # pictures go to the named server, not to a proxy that is set for the web
     ("grpc.max_reconnect_backoff_ms", 1000),  # by default, a restarted server may be shunned for two minutes
 ]
@@ -68,19 +77,21 @@ class RemoteBackend:
         return partial(self._stream if METHODS[operation].gives_stream else self._single, operation)
 
     def upload(self, events: Iterator[FrameEvent]) -> UploadResponse:
-        unreadable: list[InputError] = []
+        failures: list[Exception] = []
 
         def requests() -> Iterator[UploadRequest]:
             try:
                 yield from (UploadRequest(event=event) for event in events)
-            except InputError as error:  # gRPC would log it, and raise one that does not say why
-                unreadable.append(error)
+            except Exception as error:  # noqa: BLE001 - gRPC would log it, and raise one that does not say why
+                failures.append(error)
 
         try:
             with self._errors():
                 response: UploadResponse = self._start("upload", self._channel.stream_unary, requests())
-        except InputError as refusal:
-            raise (unreadable or [refusal])[0] from None
+        except ResightError as refusal:
+            failures.append(refusal)
+        if failures:
+            raise failures[0]
         return response
 
     def shard(self, name: str, timeout_seconds: float) -> Self:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import grpc
@@ -11,6 +11,7 @@ from resight.boxes import from_xywh
 from resight.errors import (
     AccessError,
     AmbiguousPictureError,
+    BusyError,
     InputError,
     OutageError,
     ResightError,
@@ -24,16 +25,17 @@ from resight.wire import pack_box, pack_kind
 
 log = logging.getLogger(__name__)
 
-MESSAGE_LIMIT = ("grpc.max_receive_message_length", MAX_PICTURE_BYTES + (1 << 20))
-
 _call = threading.local()
 _OUTAGE = "resight-outage"  # tells an answer from a server that is not there
 _SUBJECTS = "resight-subjects-bin"
-_MAX_SUBJECTS = 150  # gRPC may refuse more than 8 KiB of trailers
-_ERRORS = {
+# A client may refuse more than 8 KiB of trailers, in which a byte of a message can take three.
+_MAX_SUBJECTS, _MAX_MESSAGE_BYTES = 150, 2000
+_ERRORS = {  # each before its base
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.UNAUTHENTICATED: TokenError,
     grpc.StatusCode.PERMISSION_DENIED: AccessError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: BusyError,
+    grpc.StatusCode.UNAVAILABLE: OutageError,
     grpc.StatusCode.FAILED_PRECONDITION: ResightError,
 }
 
@@ -48,26 +50,15 @@ def as_status(context: grpc.ServicerContext) -> Iterator[None]:
     _call.context = context
     try:
         yield
-    except AmbiguousPictureError as error:
-        listed = DetectResponse()
-        for subject in error.subjects[:_MAX_SUBJECTS]:
-            box = pack_box(from_xywh(subject.box))
-            listed.subjects.add(kind=pack_kind(subject.kind), box=box, score=subject.score)
-        context.set_trailing_metadata(((_SUBJECTS, listed.SerializeToString()),))
-        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-    except InputError as error:
-        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-    except TokenError as error:
-        context.abort(grpc.StatusCode.UNAUTHENTICATED, str(error))
-    except AccessError as error:
-        context.abort(grpc.StatusCode.PERMISSION_DENIED, str(error))
-    except OutageError as error:
-        context.set_trailing_metadata(((_OUTAGE, ""),))
-        context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
     except ResightError as error:
-        context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+        code = next(code for code, kind in _ERRORS.items() if isinstance(error, kind))
+        if isinstance(error, AmbiguousPictureError):
+            context.set_trailing_metadata(((_SUBJECTS, _packed(error.subjects[:_MAX_SUBJECTS])),))
+        elif code == grpc.StatusCode.UNAVAILABLE:
+            context.set_trailing_metadata(((_OUTAGE, ""),))
+        context.abort(code, _sendable(str(error)))
     except OSError as error:
-        context.abort(grpc.StatusCode.FAILED_PRECONDITION, describe_os_error(error))
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, _sendable(describe_os_error(error)))
     except grpc.RpcError:  # the client went away
         raise
     except Exception:
@@ -81,29 +72,39 @@ def as_error(address: str, *, encrypted: bool) -> Iterator[None]:
         yield
     except grpc.RpcError as error:
         code, details = error.code(), error.details() or ""
-        for trailer in error.trailing_metadata() or ():
-            if trailer.key == _OUTAGE:
-                raise OutageError(details) from None
-            if trailer.key == _SUBJECTS:
-                subjects = DetectResponse.FromString(trailer.value).subjects
-                raise AmbiguousPictureError([Subject.unpack(subject) for subject in subjects]) from None
+        trailers = {trailer.key: trailer.value for trailer in error.trailing_metadata() or ()}
+        if _SUBJECTS in trailers:
+            subjects = DetectResponse.FromString(trailers[_SUBJECTS]).subjects
+            raise AmbiguousPictureError([*map(Subject.unpack, subjects)], details) from None
+        if code == grpc.StatusCode.UNAVAILABLE and _OUTAGE not in trailers:
+            remedy = _remedy(details, encrypted=encrypted)
+            raise OutageError(f"No Resight server answers at {address}, or it stopped; {remedy}.") from error
+        if code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
+            raise InputError(f"A request holds at most {MAX_PICTURE_BYTES >> 20} MiB.") from None
         if code in _ERRORS:
             raise _ERRORS[code](details) from None
-        if code == grpc.StatusCode.UNAVAILABLE:
-            if "Connection refused" in details:
-                remedy = "start it with `resight serve`"
-            elif encrypted:
-                remedy = (
-                    "check RESIGHT_TLS_CA and RESIGHT_TLS_NAME; without TLS, set RESIGHT_ALLOW_PLAINTEXT=1"
-                )
-            else:
-                remedy = "if it uses TLS, set RESIGHT_TLS_CA"
-            raise OutageError(f"No Resight server answers at {address}, or it stopped; {remedy}.") from error
-        passing = code in (
-            grpc.StatusCode.DEADLINE_EXCEEDED,
-            grpc.StatusCode.RESOURCE_EXHAUSTED,
-            grpc.StatusCode.CANCELLED,
-        )
+        passing = code in (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
         raise (OutageError if passing else ResightError)(
             f"The server at {address} failed with {code.name}: {details}"
         ) from error
+
+
+def _packed(subjects: Iterable[Subject]) -> bytes:
+    listed = DetectResponse()
+    for subject in subjects:
+        box = pack_box(from_xywh(subject.box))
+        listed.subjects.add(kind=pack_kind(subject.kind), box=box, score=subject.score)
+    return listed.SerializeToString()
+
+
+def _sendable(message: str) -> str:
+    """A file's name need not be UTF-8."""
+    return message.encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
+
+
+def _remedy(details: str, *, encrypted: bool) -> str:
+    if "Connection refused" in details:
+        return "start it with `resight serve`"
+    if encrypted:
+        return "check RESIGHT_TLS_CA and RESIGHT_TLS_NAME; without TLS, set RESIGHT_ALLOW_PLAINTEXT=1"
+    return "if it uses TLS, set RESIGHT_TLS_CA"

@@ -10,6 +10,14 @@ from resight.errors import InputError
 from resight.names import host_and_port
 from resight.variables import Variables
 
+_PING_MS = 30_000
+
+
+def keepalive() -> list[tuple[str, int]]:
+    """Without these, a stream waits for hours on a peer that has frozen, or whose machine has gone."""
+    waits = "grpc.keepalive_time_ms", "grpc.keepalive_timeout_ms", "grpc.http2.ping_timeout_ms"
+    return [*((wait, _PING_MS) for wait in waits), ("grpc.http2.max_pings_without_data", 0)]
+
 
 class Transport(Variables, frozen=True):
     tls_cert: str | None = None  # these two are a server's
@@ -50,6 +58,7 @@ class Transport(Variables, frozen=True):
         return bool(asked) or not (self.allow_plaintext or is_loopback(host_and_port(address)[0]))
 
     def channel(self, address: str, options: list[tuple[str, int | str]]) -> grpc.Channel:
+        options = [*options, *keepalive()]
         if not self.encrypts_to(address):
             return grpc.insecure_channel(address, options)
         if self.tls_name:
