@@ -6,10 +6,12 @@ import socket
 import subprocess
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
+
+from redis import Redis, RedisError
 
 KAFKA_JARS = Path(__file__).parents[2] / ".tools" / "kafka"
 
@@ -25,12 +27,19 @@ def free_port() -> int:
 
 
 class Process:
-    """It can be killed and started again. Its output goes to `log`."""
+    """It can be killed and started again. Its output goes to `log`. A port can open before `ready` holds."""
 
     def __init__(
-        self, command: Sequence[object], log: Path, port: int, env: Mapping[str, str] | None = None
+        self,
+        command: Sequence[object],
+        log: Path,
+        port: int,
+        env: Mapping[str, str] | None = None,
+        *,
+        ready: Callable[[], object] = lambda: True,
     ) -> None:
         self.command, self.log, self.port, self.env = [*map(str, command)], log, port, env
+        self._ready = ready
         self.address = f"127.0.0.1:{port}"
         self.child: subprocess.Popen[bytes] | None = None
         log.parent.mkdir(parents=True, exist_ok=True)
@@ -45,8 +54,8 @@ class Process:
     def wait_until_open(self, seconds: float = 600) -> Self:
         deadline = time.monotonic() + seconds
         while self.child.poll() is None and time.monotonic() < deadline:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+            with suppress(OSError, RedisError), socket.create_connection(("127.0.0.1", self.port)):
+                if self._ready():
                     return self
             time.sleep(0.05)
         raise RuntimeError(f"{self.log.stem} did not start:\n{self.log.read_text()[-3000:]}")
@@ -74,7 +83,8 @@ def redis(folder: Path, *options: object) -> Process:
     port = free_port()
     folder.mkdir(parents=True, exist_ok=True)
     command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--appendonly", "yes"]
-    return Process([*command, *options], folder / "redis.log", port)
+    ping = Redis.from_url(f"redis://127.0.0.1:{port}").ping  # it fails while the data is loading
+    return Process([*command, *options], folder / "redis.log", port, ready=ping)
 
 
 def kafka(folder: Path, more: Mapping[str, object] = {}, listeners: Mapping[str, int] = {}) -> Process:

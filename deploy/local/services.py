@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import urllib.request
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -35,15 +35,10 @@ class Cluster:
         """Starts a service. Its name is its role, perhaps with a suffix: `matcher-2`."""
         port, self._metrics[name] = port or free_port(), f"127.0.0.1:{free_port()}"
         command = [sys.executable, "-m", "resight", "run", name.partition("-")[0], "--name", name]
-        command += [
-            "--listen",
-            f"127.0.0.1:{port}",
-            "--metrics",
-            self._metrics[name],
-            "--data",
-            self.folder / name,
-        ]
-        self.services[name] = Process(command, self.folder / f"{name}.log", port, os.environ | self.variables)
+        command += ["--listen", f"127.0.0.1:{port}", "--metrics", self._metrics[name]]
+        command += ["--data", self.folder / name]
+        log, ready = self.folder / f"{name}.log", partial(self.scrape, name, "ready")
+        self.services[name] = Process(command, log, port, os.environ | self.variables, ready=ready)
         return self.services[name].start()
 
     def start(self, *names: str) -> Self:

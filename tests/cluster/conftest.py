@@ -44,7 +44,8 @@ def redis(tmp_path_factory):
 def cluster(kafka, redis, small_models, tmp_path):
     """With topics of its own, and no service started yet."""
     places = {"kafka": kafka.address, "redis": redis.address, "prefix": f"test{next(_numbers)}."}
-    with Cluster(tmp_path, **places, **small_models, partitions=2, checkpoint_seconds=0.1) as cluster:
+    settings = {"partitions": 2, "checkpoint_seconds": 0.1, "search_deadline_seconds": 60}
+    with Cluster(tmp_path, **places, **small_models, **settings) as cluster:
         yield cluster
     for log in tmp_path.glob("*.log"):
         print(log.name, log.read_text(), sep="\n")

@@ -80,7 +80,8 @@ def test_a_copy_of_the_tokens_is_trusted_only_for_a_while(redis, tmp_path, monke
         strict.verify(secret)
 
 
-def test_a_revoked_token_stays_refused_around_an_outage(redis, tmp_path):
+def test_a_revoked_token_stays_refused_around_an_outage(redis, tmp_path, monkeypatch):
+    monkeypatch.setattr("resight.registry.redis_store._PROBE_SECONDS", 30)
     with servers.redis(tmp_path) as server:
         tokens = ClusterTokens(Settings(redis=server.wait_until_open().address).store())
         secret = tokens.create_token(CreateTokenRequest(role="viewer")).secret

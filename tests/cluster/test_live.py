@@ -63,6 +63,7 @@ def test_rtsp_cameras_outlive_a_detector_and_an_ingest_replica(cluster, rtsp, cl
 
         cluster["ingest-2"].kill()
         eventually(lambda: cluster.metric("ingest", "resight_camera_healthy") == 4)
+        eventually(lambda: all(each.healthy for each in client.cameras()))  # Redis hears a moment later
         listing = cli(
             "camera", "list", "--server", cluster["matcher"].address, RESIGHT_TOKEN=cluster.token
         ).stdout
@@ -96,6 +97,7 @@ def test_anyone_can_feed_kafka_and_an_outage_skips_only_what_nobody_had_seen(clu
         "RESIGHT_CHECKPOINT_SECONDS": "600",
     }
     cluster.start("detector", "embedder", "matcher")
+    eventually(lambda: "resight_lag_messages{" in cluster.scrape("detector"))  # or the frames could go stale
 
     def found(colour):
         return sorted(match.camera for match in client.search(block(colour)).matches)
@@ -116,4 +118,4 @@ def test_anyone_can_feed_kafka_and_an_outage_skips_only_what_nobody_had_seen(clu
         eventually(lambda: send(producer, cluster, BLUE) or found(BLUE) == ["busy"])
         eventually(lambda: found(RED) == ["porch"])  # voided by the rewind, and made again though late
     assert cluster.metric("detector", "resight_skipped_frames_total", camera="busy") >= 2
-    assert cluster.metric("detector", "resight_rejected_messages_total") == 1
+    assert eventually(lambda: cluster.metric("detector", "resight_rejected_messages_total")) == 1

@@ -110,10 +110,11 @@ def test_shards_move_and_rebuild_with_no_wrong_answer_called_complete(cluster, k
 
 def _compact(kafka, topic):
     def count():
-        with closing(KafkaConsumer(bootstrap_servers=kafka.address, consumer_timeout_ms=1000)) as consumer:
-            consumer.assign([TopicPartition(topic, 0)])
+        with closing(KafkaConsumer(bootstrap_servers=kafka.address)) as consumer:
+            consumer.assign([place := TopicPartition(topic, 0)])
             consumer.seek_to_beginning()
-            return sum(1 for _ in consumer)
+            last = consumer.end_offsets([place])[place] - 1
+            return next(count for count, record in enumerate(consumer, 1) if record.offset >= last)
 
     with closing(KafkaAdminClient(bootstrap_servers=kafka.address)) as admin:
         admin.alter_configs([ConfigResource("TOPIC", topic, {"max.compaction.lag.ms": "100"})])
@@ -135,8 +136,8 @@ def test_bad_messages_are_set_aside_and_expiry_fails_the_upload(cluster, kafka, 
                 producer.send(prefix + topic, value, b"north", partition=partition).get()
     with cluster.client() as client, ThreadPoolExecutor(1) as pool:
         assert client.index(passers.video, camera="north")[0].sightings == 6
-        for topic, reader in readers.items():
-            assert cluster.metric(reader, "resight_rejected_messages_total", topic=topic) == 3
+        rejected = partial(cluster.metric, metric="resight_rejected_messages_total")
+        eventually(lambda: all(rejected(reader, topic=topic) == 3 for topic, reader in readers.items()))
         with closing(
             KafkaConsumer(prefix + "rejected", bootstrap_servers=kafka.address, auto_offset_reset="earliest")
         ) as aside:

@@ -85,18 +85,18 @@ def run_service(role: Role, site: Site, options: Options, ready: threading.Event
         gate = Gate(backend, site.tokens, trail)
         site.persist(site.tokens.tend)
         threading.Thread(target=_tend_access, args=(site, trail), daemon=True).start()
+        reachable = options.advertise or (socket.getfqdn() if host in ("0.0.0.0", "[::]") else host)
         address = stack.enter_context(serving(gate, options.listen, site.transport, services))
-        url = stack.enter_context(options.console.serving(gate))
-        if role == "matcher":
-            site.persist(lambda: show_first_token(gate, url))
-        reachable = socket.getfqdn() if host in ("0.0.0.0", "[::]") else host
-        presence.address = f"{options.advertise or reachable}:{address.rpartition(':')[2]}"
-        site.persist(presence.renew)
+        presence.address = f"{reachable}:{address.rpartition(':')[2]}"
+        site.persist(presence.renew)  # at once, as a caller who sees the port open expects others to know
         renewing = threading.Thread(target=_stay_present, args=(site, presence), daemon=True)
         renewing.start()
-        ready.set()
-        log.info("Running %s %s on %s.", role, name, address)
         try:
+            url = stack.enter_context(options.console.serving(gate))
+            if role == "matcher":
+                site.persist(lambda: show_first_token(gate, url))
+            ready.set()
+            log.info("Running %s %s on %s.", role, name, address)
             site.persist(work)
         finally:
             site.stopping.set()
