@@ -12,11 +12,12 @@ from resight.detector.track import Track, boxes_of
 from resight.detector.tracker import Tracker
 from resight.inference.detection import Detections, Query, Sight
 from resight.v1.topics_pb2 import Source, Tracklet
+from resight.wire import SECOND
 
 # Yields each picture that needs the detector and is sent its detections, so that callers can batch them.
 Steps = Generator[Query, Detections]
 
-_GAP_SECONDS = 10
+_SET_BACK_NS = SECOND  # less is jitter
 _SPARSE_SECONDS = 1  # between frames, from which a passer-by may be in only one
 _PANNING = 0.1  # share of the frame that changes, from which the camera itself may be moving
 
@@ -66,9 +67,9 @@ class Cascade:
         self._latest = self._looked = self._gate = None
 
     def _is_break(self, earlier: Frame, frame: Frame) -> bool:
-        """Boxes of one frame size mean nothing in another, nor do they after a gap in live video."""
-        gap = elapsed_seconds(earlier.time_ns, frame.time_ns) > _GAP_SECONDS
-        return frame.shape != earlier.shape or (self._source.live and gap)
+        """Boxes of one frame size mean nothing in another, and no tracklet may end before it began."""
+        set_back = earlier.time_ns - frame.time_ns > _SET_BACK_NS
+        return frame.shape != earlier.shape or (self._source.live and set_back)
 
     def _look(self, frame: Frame, *, last: bool) -> Steps:
         first = not self._gate

@@ -1,6 +1,7 @@
 """A tracklet while it grows: its path, its views, and when to tell of them."""
 
 import hashlib
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -34,9 +35,8 @@ class Draft:
         self._believed = False
         self._live = source.live
         self._due_ns = frame.time_ns + (0 if source.live else _LATEST_REVISION_NS)
-        first = (
-            frame.time_ns if source.live else frame.number
-        )  # live frames are counted anew after each break
+        # Live frames are counted anew after each break, and a sender's clock may repeat itself.
+        first = f"{frame.time_ns} {zlib.crc32(frame.blurred.data)}" if source.live else frame.number
         self._head = Tracklet(
             id=hashlib.sha256(f"{source.id} {first} {place}".encode()).hexdigest()[:32],
             kind=pack_kind(kind),

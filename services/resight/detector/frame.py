@@ -17,13 +17,7 @@ _SCENE_SIDE = 640
 
 
 class Frame:
-    def __init__(
-        self,
-        number: int,
-        time_ns: int,
-        shape: tuple[int, int],
-        render: Render,
-    ) -> None:
+    def __init__(self, number: int, time_ns: int, shape: tuple[int, int], render: Render) -> None:
         """`render` draws the upright frame at a height and width, in FFmpeg's "rgb24" or "gray"."""
         self.number = number
         self.time_ns = time_ns
@@ -34,6 +28,12 @@ class Frame:
         """A checkpoint keeps only the grey copy, and the rest comes back by `recall`."""
         kept = {name: getattr(self, name) for name in ("number", "time_ns", "shape", "grey")}
         return {**kept, "_render": None}
+
+    def through(self, effect: Callable[[Picture], Picture]) -> Frame:
+        """The same frame, with the effect on every copy that is drawn of it."""
+        render = self._render
+        assert render is not None  # only a frame from a checkpoint lacks it
+        return Frame(self.number, self.time_ns, self.shape, lambda shape, form: effect(render(shape, form)))
 
     def recall(self, decoded_again: Frame) -> None:
         if decoded_again.time_ns == self.time_ns:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.detector.frame import Frame, Render
+from resight.detector.frame import Frame
 from resight.pictures import Picture
 from resight.v1.topics_pb2 import FrameEvent, Source
 
@@ -25,12 +25,11 @@ def masked(frames: Iterable[Frame], event: FrameEvent, source: Source) -> Iterab
     if not masks:
         return frames
     outlines = tuple(tuple((corner.x, corner.y) for corner in mask.corners) for mask in masks)
-    return (Frame(f.number, f.time_ns, f.shape, partial(_render, outlines, f._render)) for f in frames)
+    return (frame.through(partial(_blanked, outlines)) for frame in frames)
 
 
-def _render(outlines: _Outlines, render: Render | None, shape: tuple[int, int], form: str) -> Picture:
-    assert render is not None  # only a frame from a checkpoint lacks it
-    picture = render(shape, form).copy()  # it may be the decoder's own
+def _blanked(outlines: _Outlines, picture: Picture) -> Picture:
+    picture = picture.copy()  # it may be the decoder's own
     cv2.copyTo(np.full_like(picture, _GREY), _region(outlines, picture.shape[:2]), picture)
     return picture
 

@@ -1,0 +1,80 @@
+"""What cameras see over minutes: people who wait, cars that park, crowds, and clocks that go wrong."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from resight.pictures import encode_jpeg
+from resight.uploads import live_source
+from resight.v1.topics_pb2 import Codec, FrameChunk, FrameEvent, Packet, Source, SourceEnd
+from resight.wire import SECOND
+from tests.detector.test_stage import path_of, tracks
+from tests.scenes import BLUE, RED, BlockDetector, draw
+
+LIVE = live_source("gate", epoch=1, start_time_ns=0)
+
+
+@cache
+def jpeg(figures, shape):
+    return encode_jpeg(draw(*figures, shape=shape), longest_side=max(shape))
+
+
+def stream(scenes, source=Source(id="a"), shape=(240, 320)):  # noqa: B008
+    """Each scene is its time in seconds, and then its figures."""
+    packets = [
+        Packet(data=jpeg(tuple(figures), shape), capture_time_ns=round(seconds * SECOND))
+        for seconds, *figures in scenes
+    ]
+    chunk = FrameChunk(codec=Codec(name="picture"), packets=packets)
+    return [FrameEvent(source=source, chunk=chunk), FrameEvent(source=source, end=SourceEnd())]
+
+
+def spans(found):
+    return [(each[-1].first_frame, each[-1].last_frame) for each in found]
+
+
+@pytest.mark.parametrize("stop", [150, -8], ids=["in the open", "half beyond the edge"])
+def test_someone_who_stops_for_minutes_is_one_tracklet(stop):
+    coming = [(n / 10, (RED, stop + 60 - 3 * n, 100)) for n in range(20)]
+    waiting = [(2 + n / 2, (RED, stop + n // 40 % 2, 100)) for n in range(400)]
+    going = [(202 + n / 10, (RED, stop + 3 * n, 100)) for n in range(20)]
+    (person,) = found = tracks(stream(coming + waiting + going))
+    assert spans(found) == [(1, 440)]
+    assert path_of(person)[-1].box.x == pytest.approx(stop + 57, abs=2)
+
+
+class RedIsACar(BlockDetector):
+    def _detect(self, picture):
+        found = super()._detect(picture)
+        middles = (found.boxes[:, :2] + found.boxes[:, 2:]).astype(int) // 2
+        red = np.array([picture[y, x].argmax() == 0 for x, y in middles], bool)
+        return type(found)(found.boxes, found.scores, np.where(red, "vehicle", "person"), found.confident)
+
+
+def test_a_parked_car_is_one_tracklet_however_many_walk_past_it():
+    car = RED, 150, 100
+    scenes = [
+        (40 * visit + n / 5, car, *[(BLUE, 60 + 6 * n, 125)] * (n < 30))
+        for visit in range(5)
+        for n in (*range(40), *range(40, 200, 10))
+    ]
+    kinds = [each[-1].kind for each in tracks(stream(scenes), RedIsACar())]
+    assert sorted(map(kinds.count, set(kinds))) == [1, 5]
+
+
+@pytest.mark.parametrize("seconds", [12, 60])
+def test_a_live_camera_that_sends_rare_pictures_sights_a_parked_car_once(seconds):
+    scenes = [(seconds * n, (RED, 150, 30), *[(BLUE, 40 * n, 150)] * (n % 3 == 1)) for n in range(7)]
+    assert spans(tracks(stream(scenes, LIVE))) == [(1, 7), (2, 2), (5, 5)]
+
+
+def test_a_walker_before_a_gap_is_not_the_one_after_it():
+    scenes = [(30 * (n >= 20) + n / 10, (RED, 20 + 4 * n + 100 * (n >= 20), 100)) for n in range(40)]
+    first, second = tracks(stream(scenes, LIVE))
+    assert (first[-1].last_frame, second[-1].first_frame) == (20, 21)
+
+
+def test_a_live_clock_that_repeats_itself_overwrites_nobody():
+    scenes = [(n / 10, (colour, 20 + 4 * n, 100)) for colour in (RED, BLUE) for n in range(30)]
+    assert spans(tracks(stream(scenes, LIVE))) == [(1, 30), (31, 60)]
