@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,7 +19,12 @@ from resight.vocabulary import MAX_PICTURE_BYTES
 Picture = NDArray[np.uint8]
 
 MAX_PICTURE_PIXELS = 120_000_000
+MAX_PICTURE_SIDE = 65_500  # all that JPEG holds
 MAX_FRAME_PIXELS = 8192 * 8192
+FRAME_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS)}  # as an option of FFmpeg's decoders
+
+# Pillow warns from 89 million pixels, which phones exceed. `catch_warnings` is not safe among threads.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 _SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".gif", ".tif", ".tiff", ".tga"),
@@ -61,7 +67,7 @@ def picture_of(image: Image.Image, *, name: str = "The picture") -> Picture:
     """As a viewer would show it on a grey page. Its size is checked before it is decoded."""
     if image.format == "EPS":  # Pillow would hand it to Ghostscript
         raise InputError(f"{name} is PostScript; save it as JPEG or PNG.")
-    if image.width * image.height > MAX_PICTURE_PIXELS:
+    if image.width * image.height > MAX_PICTURE_PIXELS or max(image.size) > MAX_PICTURE_SIDE:
         raise _too_large(name)
     with _decoding(name):
         image.load()
@@ -84,7 +90,9 @@ def _decoding(name: str) -> Iterator[None]:
 
 
 def _too_large(name: str) -> InputError:
-    return InputError(f"{name} is too large; the limit is {MAX_PICTURE_PIXELS:,} pixels.")
+    return InputError(
+        f"{name} is too large; the limit is {MAX_PICTURE_PIXELS:,} pixels, and {MAX_PICTURE_SIDE:,} a side."
+    )
 
 
 def _upright(image: Image.Image) -> Image.Image:
@@ -159,7 +167,7 @@ def files_in(folder: Path) -> list[Path]:
 
     def order(path: Path) -> list[int | str]:
         parts = re.split(r"(\d+)", path.name)
-        return [*(int(part) if place % 2 else part.casefold() for place, part in enumerate(parts))]
+        return [int(part) if place % 2 else part.casefold() for place, part in enumerate(parts)]
 
     return sorted((p for p in sorted(folder.iterdir()) if p.is_file() and p.name[0] != "."), key=order)
 

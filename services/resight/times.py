@@ -27,9 +27,8 @@ def parse_time(value: date | str, *, end_of_day: bool = False) -> datetime:
         return _read(value, whole_day).astimezone(UTC)
     if not isinstance(value, date):
         raise InputError(f"A time is a datetime, a date or text, not {type(value).__name__}.")
-    return _in_range(value if isinstance(value, datetime) else datetime.combine(value, whole_day)).astimezone(
-        UTC
-    )
+    moment = value if isinstance(value, datetime) else datetime.combine(value, whole_day)
+    return _in_range(moment).astimezone(UTC)
 
 
 def _read(text: str, whole_day: time) -> datetime:

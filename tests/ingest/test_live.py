@@ -1,14 +1,20 @@
+import queue
+import ssl
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
 
+import av
 import numpy as np
 import pytest
 
 import resight
 from deploy.local.servers import Process, free_port
 from resight.ingest.address import CameraAddress
-from resight.ingest.live import Clock
+from resight.ingest.live import Clock, LiveCamera
+from resight.pictures import encode_jpeg
 from tests.cameras import mjpeg_camera
 from tests.scenes import BLUE, RED, block, draw
 from tests.serving import new_token
@@ -54,6 +60,41 @@ def test_capture_times_follow_this_machines_clock_and_never_go_back(drift):
     ]
     assert np.abs(times - (1e9 + taken)).max() < 0.2
     assert all(earlier < later for earlier, later in pairwise(times))
+
+
+def test_a_camera_whose_timestamps_stand_still_is_timed_by_arrival():
+    clock, arrivals = Clock(), [1000, 1000.5, 1001]
+    assert [clock.time_of(7, arrival) for arrival in arrivals] == arrivals
+
+
+class _Pictures(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        jpeg = encode_jpeg(draw(), longest_side=32)
+        head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+        self.wfile.write((head + jpeg + b"\r\n") * 50)
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_camera_with_tls_is_read_only_if_its_certificate_is_trusted(
+    certificate, monkeypatch, recwarn, trusted
+):
+    if trusted:
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate / "ca.pem"))
+    tls, events = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), queue.SimpleQueue()
+    tls.load_cert_chain(certificate / "both.pem")
+    with HTTPServer(("127.0.0.1", 0), _Pictures) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"https://127.0.0.1:{server.server_port}"
+        camera = LiveCamera("porch", url, 1, lambda event: not events.put(event))
+        try:
+            eventually(lambda: camera.problem not in ("connecting", ""))
+        finally:
+            camera.stop()
+    assert events.empty() != trusted
+    assert not [each for each in recwarn if each.category is av.UnusedOptionWarning]
 
 
 def test_serve_follows_an_mjpeg_camera_through_silence(cli, small_models, tmp_path):

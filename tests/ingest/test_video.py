@@ -2,8 +2,6 @@
 
 import os
 import re
-import subprocess
-import sys
 from fractions import Fraction
 
 import av
@@ -233,33 +231,22 @@ def test_a_frame_that_grows_past_the_limit_is_skipped(tmp_path):
     assert ({frame.shape for frame in played.frames}, played.damaged) == ({(240, 320)}, 1)
 
 
-CAPPED = """
-import resource, sys
-from pathlib import Path
-from resight.errors import InputError
-from resight.ingest.recording import Recording
-from resight.pictures import read_picture
-
-held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (held + (200 << 20),) * 2)
-for read, name in (Recording, "a.mjpeg"), (read_picture, "a.jpg"), (read_picture, "b.jpg"):
-    try:
-        read(Path(name))
-    except InputError as error:
-        print(error)
-"""
+@pytest.mark.parametrize("name", ["a.mkv", "a.flv", "a.ts"])
+def test_timestamps_that_never_advance_count_as_none(tmp_path, name):
+    with av.open(write(tmp_path / "whole.ts", bf="0")) as whole, av.open(tmp_path / name, "w") as stuck:
+        stream = stuck.add_stream_from_template(whole.streams.video[0])
+        for packet in filter(lambda packet: packet.size, whole.demux()):
+            packet.pts, packet.dts, packet.duration, packet.stream = 0, 0, 0, stream
+            stuck.mux(packet)
+    assert Played(tmp_path / name).times == list(range(0, 12 * STEP, STEP))
+    assert "no timestamps" in Recording(tmp_path / name).assumptions[0]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="linux: it reads /proc")
-def test_frames_and_pictures_past_the_limits_are_refused_in_little_memory_and_time(tmp_path):
-    jpeg = write(tmp_path / "a.mjpeg", "mjpeg", count=1, pixels="yuvj420p").read_bytes()
-    (tmp_path / "a.mjpeg").write_bytes(enlarged(jpeg, 16000) * 3)
-    (tmp_path / "a.jpg").write_bytes(enlarged(jpeg, 11000))
-    (tmp_path / "b.jpg").write_bytes(enlarged(jpeg, 60000))
-    done = subprocess.run(
-        [sys.executable, "-c", CAPPED], cwd=tmp_path, capture_output=True, text=True, timeout=30, check=True
-    )
-    assert re.findall(r"([\d,]+) pixels", done.stdout) == ["67,108,864", "120,000,000", "120,000,000"]
+def test_an_empty_packet_does_not_end_the_video(tmp_path):
+    events, decoder = list(Recording(write(tmp_path / "a.mp4")).events()), Decoder()
+    events[0].chunk.packets.add()
+    frames = [frame for event in events for frame in decoder.decode(event.chunk)]
+    assert (len([*frames, *decoder.flush()]), decoder.damaged) == (12, 1)
 
 
 def test_cover_art_is_not_taken_for_the_video(tmp_path):

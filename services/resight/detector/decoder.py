@@ -12,7 +12,7 @@ from av.video.reformatter import VideoReformatter
 
 from resight.detector.frame import Frame
 from resight.errors import InputError
-from resight.pictures import MAX_FRAME_PIXELS, Picture, decode_picture, is_pixel_aspect, resize
+from resight.pictures import FRAME_LIMIT, Picture, decode_picture, is_pixel_aspect, resize
 from resight.v1.topics_pb2 import Codec, FrameChunk, Packet
 from resight.wire import PICTURE_CODEC
 
@@ -60,7 +60,7 @@ class Decoder:
         for packet in chunk.packets:
             if self._codec and self._codec.name in _INDEPENDENT and not wanted(packet.capture_time_ns):
                 self._number += 1
-            elif self._context:
+            elif self._context and packet.data:  # FFmpeg takes an empty packet for the end of the video
                 yield from self._video(packet)
             elif self._codec and self._codec.name == PICTURE_CODEC:
                 yield from self._picture(packet)
@@ -88,8 +88,7 @@ class Decoder:
         assert self._codec is not None
         codec, compressed = self._codec, None
         if packet is not None:
-            compressed = av.Packet(len(packet.data))  # FFmpeg pads its own buffers, as decoders expect
-            compressed.update(packet.data)
+            compressed = av.Packet(packet.data)
             compressed.pts = None if packet.hidden else packet.capture_time_ns
             if codec.times_in_packet_order:
                 self._packet_times.append(packet.capture_time_ns)
@@ -146,7 +145,7 @@ def _open(codec: Codec) -> VideoCodecContext | None:
         if codec.tag:
             context.codec_tag = codec.tag
         context.thread_count = 1  # more would each delay a frame, and lose frames at a damaged end
-        context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}  # the size may change mid-stream
+        context.options = FRAME_LIMIT  # the size may change mid-stream
         context.open()
     except ValueError, OverflowError, av.FFmpegError:
         return None

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from resight.ingest.address import CameraAddress
 from resight.ingest.chunks import chunks_of
 from resight.ingest.reader import Compressed
 from resight.ingest.video import codec_of
+from resight.pictures import FRAME_LIMIT
 from resight.uploads import live_source
 from resight.v1.topics_pb2 import FrameEvent, SourceEnd
 from resight.wire import FORMAT_VERSION
@@ -36,6 +38,7 @@ _OPTIONS = {
     "tls_verify": "1",
     "analyzeduration": "500000",  # microseconds
     "fpsprobesize": "0",
+    **FRAME_LIMIT,
 }
 
 
@@ -47,9 +50,11 @@ class Clock:
 
     def __init__(self) -> None:
         self._offset: float | None = None
+        self._stamp: float | None = None
 
     def time_of(self, stamp: float | None, arrival: float) -> float:
-        if stamp is None:
+        stuck, self._stamp = stamp == self._stamp, stamp
+        if stamp is None or stuck:
             return arrival
         if self._offset is None or abs(arrival - stamp - self._offset) > self._LOST:
             self._offset = arrival - stamp
@@ -84,7 +89,7 @@ class LiveCamera:
                 problem = "the stream ended"
             except av.HTTPUnauthorizedError, av.HTTPForbiddenError:
                 problem, readings = "it refuses the user or password", readings[::-1]
-            except av.ExitError, TimeoutError:
+            except TimeoutError:
                 problem = "it sends no video"
             except av.FFmpegError as error:
                 problem = str(error.strerror)  # the error's full text holds the URL
@@ -97,17 +102,16 @@ class LiveCamera:
             self.problem = problem
             if time.monotonic() - began > _RETRY_SECONDS[1]:
                 pause = _RETRY_SECONDS[0]
-            self._stopping.wait(
-                pause * random.uniform(0.75, 1)
-            )  # so that a site's cameras do not return at once
+            # Uneven, so that a site's cameras do not return at once.
+            self._stopping.wait(pause * random.uniform(0.75, 1))
             pause = min(2 * pause, _RETRY_SECONDS[1])
 
     def _read(self, url: str) -> None:
         form = "rtsp" if self._address.scheme.startswith("rtsp") else "mpjpeg"
         event = partial(FrameEvent, format_version=FORMAT_VERSION, source=self._source)
-        with av.open(
-            url, "r", form, container_options=_OPTIONS, timeout=(_OPEN_SECONDS, SILENT_SECONDS)
-        ) as camera:
+        # PyAV's wheels look for certificates only where Red Hat keeps them.
+        trusted = {"ca_file": file} if (file := ssl.get_default_verify_paths().cafile) else {}
+        with av.open(url, "r", form, _OPTIONS | trusted, timeout=(_OPEN_SECONDS, SILENT_SECONDS)) as camera:
             if not camera.streams.video or camera.streams.video[0].cctx is None:
                 raise InputError("it offers no video that FFmpeg can decode")
             codec, began, flowing = codec_of(camera.streams.video[0]), time.time_ns(), True

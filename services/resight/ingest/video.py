@@ -18,21 +18,20 @@ from resight.errors import InputError
 from resight.ingest.losses import Losses
 from resight.ingest.reader import Compressed
 from resight.ingest.timeline import Timeline, without_strays
-from resight.pictures import MAX_FRAME_PIXELS, is_pixel_aspect
+from resight.pictures import FRAME_LIMIT, MAX_FRAME_PIXELS, is_pixel_aspect
 from resight.v1.topics_pb2 import Codec
 
 Packet = av.Packet[VideoStream]
 
 # FFmpeg can draw text files as video, and follow playlists to other files.
 _NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "hls", "dash", "concat"}
+_ONE_FILE = {"protocol_whitelist": "file"}
 _PROBED_PACKETS = 3000  # a recording may start long before its first keyframe
 _SAMPLED_PACKETS = 50
 _RETRIES = 100  # after an error, a demuxer either finds its way again or keeps failing
 _AVI_CHUNK_HEADER = 8
-_START_KEYS = (
-    "com.apple.quicktime.creationdate",
-    "creation_time",
-)  # exporting from a phone resets the second
+# Exporting from a phone resets the second.
+_START_KEYS = ("com.apple.quicktime.creationdate", "creation_time")
 
 
 class _Header(NamedTuple):
@@ -49,21 +48,23 @@ class VideoReader:
         self.files = [path]
         self.damaged = 0
         self.lost: list[str] = []
+        self._check_frame_size()
         with self._open() as container:
             stream = self._video_stream(container)
             packets = (packet for packet, _ in _demux(container, stream, Losses(container, stream, 1)))
             first, opening = self._first_frame(stream, packets)
+            sampled = [each.pts for each in opening]
+            sampled += [each.pts for each in islice(packets, _SAMPLED_PACKETS)]
+            stuck = len(sampled) > 1 and len(set(sampled)) == 1
             # AVI only counts frames, at whatever rate its header claims.
             self._counts_frames = container.format.name == "avi"
             self.has_timestamps = not (
                 self._counts_frames
                 or container.format.flags & av.format.Flags.no_timestamps.value
                 or first.pts is None
+                or stuck
             )
             # ASF stamps packets in decoding order, and an MPEG program stream need not stamp them all.
-            sampled = [each.pts for each in opening] + [
-                each.pts for each in islice(packets, _SAMPLED_PACKETS)
-            ]
             self._in_packet_order = (
                 not self.has_timestamps
                 or container.format.name == "asf"
@@ -109,6 +110,13 @@ class VideoReader:
             return None
         return (ticks - self._origin) * tick
 
+    def _check_frame_size(self) -> None:
+        """With no decoder, since FLV and MPEG show their streams too late for PyAV to give them the limit."""
+        options = {**_ONE_FILE, "codec_whitelist": "none"}
+        with suppress(av.FFmpegError), av.open(self.files[0], "r", container_options=options) as container:
+            if any(stream.cctx and _pixels(stream) > MAX_FRAME_PIXELS for stream in _videos(container)):
+                raise InputError(f"{self.files[0]} has frames of more than {MAX_FRAME_PIXELS:,} pixels.")
+
     def _open(self) -> InputContainer:
         container = self._open_with()
         if container.format.name != "mpegts":
@@ -119,10 +127,10 @@ class VideoReader:
     def _open_with(self, **demuxer_options: str) -> InputContainer:
         try:
             return av.open(
-                f"file:{self.files[0]}",
+                self.files[0],
                 "r",
-                options={"max_pixels": str(MAX_FRAME_PIXELS)},  # opening decodes a few frames
-                container_options={"protocol_whitelist": "file", **demuxer_options},
+                options=FRAME_LIMIT,  # opening decodes a few frames
+                container_options=_ONE_FILE | demuxer_options,
             )
         except av.FFmpegError as error:
             with self.files[0].open("rb") as file:
@@ -139,16 +147,13 @@ class VideoReader:
         # PyAV gives a stream no context when it has no decoder.
         if not (streams := [stream for stream in streams if stream.cctx is not None]):
             raise InputError(f"{self.files[0]} has a video codec that FFmpeg cannot decode.")
-        stream = max(streams, key=lambda stream: stream.cctx.width * stream.cctx.height)
-        if stream.cctx.width * stream.cctx.height > MAX_FRAME_PIXELS:
-            raise InputError(f"{self.files[0]} has frames of more than {MAX_FRAME_PIXELS:,} pixels.")
-        return stream
+        return max(streams, key=_pixels)
 
     def _first_frame(
         self, stream: VideoStream, packets: Iterator[Packet]
     ) -> tuple[VideoFrame, list[_Header]]:
         """With the packets that it took."""
-        stream.cctx.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        stream.cctx.options = FRAME_LIMIT
         opening: list[_Header] = []
         for packet in chain(islice(packets, _PROBED_PACKETS), [None]):
             if packet is not None:
@@ -172,6 +177,10 @@ def _videos(container: InputContainer) -> list[VideoStream]:
     return [stream for stream in container.streams.video if not stream.disposition & cover_art]
 
 
+def _pixels(stream: VideoStream) -> int:
+    return stream.cctx.width * stream.cctx.height
+
+
 def _demux(container: InputContainer, stream: VideoStream, losses: Losses) -> Iterator[tuple[Packet, bool]]:
     """The video's packets, each with whether something was skipped just before it."""
     failures = 0
@@ -184,7 +193,7 @@ def _demux(container: InputContainer, stream: VideoStream, losses: Losses) -> It
                         yield cast(Packet, packet), after_skip
         except av.FFmpegError as error:
             if error.errno == errno.EIO:  # the disk's fault, so another try may read it all
-                raise OSError(error.errno, error.strerror, container.name.removeprefix("file:")) from error
+                raise OSError(error.errno, error.strerror, container.name) from error
             if not failures:
                 losses.failed()
             failures += 1
