@@ -9,8 +9,8 @@ MAX_REASON_LENGTH = 1000
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # surrogates stand for bytes that are no text
 
 
-def printable(file_name: str) -> str:
-    return _UNPRINTABLE.sub("_", file_name)
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("_", text)
 
 
 def check_name(name: str, *, of: str) -> None:
@@ -27,7 +27,7 @@ def check_reason(reason: str) -> str:
 
 
 def host_and_port(address: str) -> tuple[str, int]:
-    parts = re.fullmatch(r"(.+):(\d{1,5})", address)
-    if not parts or int(parts[2]) > 65535:
+    parts = re.fullmatch(r"(.+):([0-9]{1,5})", address)
+    if not parts or int(parts[2]) > 65535 or _UNPRINTABLE.search(address):
         raise InputError(f"{address!r} is not HOST:PORT, as in 127.0.0.1:50051.")
     return parts[1], int(parts[2])

@@ -29,6 +29,11 @@ _ALLOWED = {
     "resight.v1.types_pb2": {"PathPoint"},
 }
 
+_COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
+
 
 class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
@@ -45,11 +50,15 @@ def _version() -> bytes:
 
 
 def pack(sources: list[OpenSource]) -> bytes:
-    return _version() + zstd.compress(pickle.dumps(sources, protocol=4), 1)
+    return _version() + zstd.compress(pickle.dumps(sources, protocol=4), options=_COMPRESSION)
 
 
 def unpack(data: bytes) -> list[OpenSource] | None:
-    """None if another version of the detector packed them."""
+    """None if another version of the detector packed them, or they are damaged."""
     if not data.startswith(_version()):
         return None
-    return list(_Reader(io.BytesIO(zstd.decompress(data.removeprefix(_version())))).load())
+    try:
+        pickled = zstd.decompress(data.removeprefix(_version()))
+    except zstd.ZstdError:
+        return None
+    return list(_Reader(io.BytesIO(pickled)).load())

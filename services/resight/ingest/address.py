@@ -4,11 +4,12 @@ import re
 from urllib.parse import quote, unquote
 
 from resight.errors import InputError
+from resight.names import printable
 
 # The last @ ends the password, so an @ in the path must be written %40.
 _URL = re.compile(
-    r"(?P<scheme>rtsps?|https?)://(?:(?P<login>[^\x00-\x1f]*)@)?"
-    r"(?P<host>(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?)(?P<path>[/?][^\x00-\x1f@]*)?",
+    r"(?P<scheme>rtsps?|https?)://(?:(?P<login>.*)@)?"
+    r"(?P<host>(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?)(?P<path>[/?][^@]*)?",
     re.IGNORECASE,
 )
 _HOLDS_A_PATH = re.compile(r"^[^:/?@]*(:\d+)?[/?]|[/?].*=")
@@ -19,8 +20,8 @@ class CameraAddress:
     """Only `origin` may be shown: many cameras take their password in the path or the query."""
 
     def __init__(self, url: str) -> None:
-        parts = _URL.fullmatch(url.strip()) if len(url) <= _MAX_LENGTH else None
-        if parts is None:
+        url = url.strip()
+        if len(url) > _MAX_LENGTH or printable(url) != url or not (parts := _URL.fullmatch(url)):
             raise InputError(
                 "A camera's URL looks like rtsp://user:password@host:554/path, or http://host/path for MJPEG."
             )
