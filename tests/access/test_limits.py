@@ -49,15 +49,15 @@ def assert_serves_others(folder, address, channel):
 
 def test_a_flood_is_refused_past_the_rate_and_spares_the_others(folder, clock):
     with connected(folder) as (address, channel):
-        header, call = bearing(new_token(folder, "viewer")), channel.unary_unary(CAMERAS)
+        header, cameras = bearing(new_token(folder, "viewer")), channel.unary_unary(CAMERAS)
         for _ in range(limits.CALLS_AT_ONCE):
-            call(b"", 60, header)
-        flood = [call.future(b"", 60, header) for _ in range(1000)]
+            cameras(b"", 60, header)
+        flood = [cameras.future(b"", 60, header) for _ in range(1000)]
         assert_serves_others(folder, address, channel)
         assert Counter(each.code().name for each in flood) == {"RESOURCE_EXHAUSTED": 1000}
         assert "200 calls a second" in flood[0].details()
         clock.now += 0.1001
-        codes = Counter(call.future(b"", 60, header).code().name for _ in range(25))
+        codes = Counter(cameras.future(b"", 60, header).code().name for _ in range(25))
         assert codes == {"OK": 20, "RESOURCE_EXHAUSTED": 5}
 
 

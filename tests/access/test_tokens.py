@@ -2,6 +2,8 @@ import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -59,6 +61,18 @@ def test_only_the_first_start_shows_a_token(tmp_path):
     assert gates[0].first_admin_token() is None
     new_token(tmp_path / "prepared")
     assert Gate.over(None, tmp_path / "prepared").first_admin_token() is None
+
+
+def test_the_token_in_the_log_lapses_and_the_one_from_its_link_does_not(tmp_path, monkeypatch):
+    gate = Gate.over(None, tmp_path)
+    logged = gate.first_admin_token()
+    lasting = gate.redeem_link(gate.link_code(logged), origin="")
+    tomorrow = SimpleNamespace(now=lambda zone: datetime.now(zone) + timedelta(hours=24))
+    monkeypatch.setattr("resight.access.tokens.datetime", tomorrow)
+    with pytest.raises(resight.TokenError, match="expired"):
+        gate.caller(logged, origin="")
+    gallery = resight.Resight(gate.backend_for(gate.caller(lasting, origin="")))
+    assert [token.name for token in gallery.tokens()] == ["first sign-in"]
 
 
 def test_bad_input_is_refused_without_quoting_a_secret(folder):

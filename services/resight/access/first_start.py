@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 def show_first_token(gate: Gate, console_url: str | None = None) -> None:
     if secret := gate.first_admin_token():
-        log.info("This admin's token is shown only once: RESIGHT_TOKEN=%s", secret)
+        log.info("This admin's token works for a day, and is shown only once: RESIGHT_TOKEN=%s", secret)
         if console_url:  # a browser keeps a fragment to itself, so a preview of the link cannot use it up
             log.info(
                 "This link signs in to the console once: %s/sign-in#%s", console_url, gate.link_code(secret)

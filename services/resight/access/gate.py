@@ -84,7 +84,9 @@ class Gate:
         if not self._tokens.claim_first_start():
             return None
         request = CreateTokenRequest(role="admin", name="first start", reason="The server's first start.")
-        return self.backend_for(Caller.local()).create_token(request).secret
+        made = self.backend_for(Caller.local()).create_token(request)
+        self._tokens.shorten(made.token.id)  # logs are kept for long, and read by many
+        return made.secret
 
     def link_code(self, secret: str) -> str:
         return self._tokens.issue_link(self._tokens.verify(secret))

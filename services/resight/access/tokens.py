@@ -63,7 +63,7 @@ class Tokens:
         parts = _SECRET.fullmatch(secret)
         token = self.find(parts[1]) if parts else None
         if token is None or not hmac.compare_digest(token.sha256, _hash(secret)):
-            raise TokenError("The server does not know this token: it is mistyped, revoked or another's.")
+            raise TokenError("The server does not know this token: it is mistyped, revoked or expired.")
         return token
 
     def find(self, id: str) -> StoredToken | None:
@@ -76,6 +76,13 @@ class Tokens:
         if self._store.get("starts", "first") or not self._store.swap("starts", "first", None, b"done"):
             return False
         return all(token.role != "admin" for token in self._of_users())
+
+    def shorten(self, id: str) -> None:
+        """Makes the token last only as long as a link."""
+        if value := self._store.get(TOKENS, id):
+            token = StoredToken.decode(value)
+            brief = msgspec.structs.replace(token, expires=token.created + LINK_LIFE)
+            self._store.swap(TOKENS, id, value, msgspec.json.encode(brief))
 
     def issue_link(self, token: StoredToken) -> str:
         """A code that `spend_link` takes once, until the token is revoked or older than `LINK_LIFE`."""
@@ -114,7 +121,8 @@ class Tokens:
 
     def _of_users(self) -> list[StoredToken]:
         tokens = map(StoredToken.decode, self._store.items(TOKENS).values())
-        return sorted((token for token in tokens if token.role != SERVICE), key=lambda token: token.created)
+        valid = (token for token in tokens if token.role != SERVICE and not token.expired)
+        return sorted(valid, key=lambda token: token.created)
 
 
 def _hash(secret: str) -> str:
