@@ -25,7 +25,8 @@ services:
     <<: *service
     command: [run, matcher, --name, matcher, --console, "0.0.0.0:50080"]
     ports: ["127.0.0.1:50051:50051", "127.0.0.1:50080:50080"]
-    volumes: [cache:/cache, shard:/data]
+    tmpfs: []  # the console holds an upload in /tmp, and one may be larger than memory
+    volumes: [cache:/cache, shard:/data, /tmp]
   kafka:
     image: apache/kafka:4.4.0
     environment:
