@@ -18,9 +18,7 @@ def shards(
     running, owned = present(store, "matcher"), current.by_owner()
     for name in sorted({*current.matchers, *owned}):
         coming = sorted(current.wanted_by(name) - {*owned.get(name, ())})
-        state = ("running" if name in running else "not running") + (
-            "" if name in current.matchers else ", leaving"
-        )
-        print(
-            name, state, f"answers for {owned.get(name, [])}", *[f"reading {coming}"] * bool(coming), sep="\t"
-        )
+        state = "running" if name in running else "not running"
+        leaving = "" if name in current.matchers else ", leaving"
+        reading = f"\treading {coming}" if coming else ""
+        print(f"{name}\t{state}{leaving}\tanswers for {owned.get(name, [])}{reading}")

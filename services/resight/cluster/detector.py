@@ -67,9 +67,8 @@ class _Detector:
         self._group.close()
 
     def step(self) -> None:
-        self._group.hold(
-            "files", time.monotonic() - self._hurried_at < HURRY_SECONDS
-        )  # live video comes first
+        hurried = time.monotonic() - self._hurried_at < HURRY_SECONDS
+        self._group.hold("files", hurried)  # live video comes first
         messages = self._group.poll(_BATCH)
         for lane in {message.lane for message in messages}:
             self._note_progress(lane)

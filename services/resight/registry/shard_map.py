@@ -54,9 +54,8 @@ class ShardMap(msgspec.Struct):
             movable = [p for p in range(partitions) if p not in self.targets]
             if not movable and shares[fullest] - shares[emptiest] <= 1:
                 break
-            self.targets[(movable or [p for p, name in self.targets.items() if name == fullest])[0]] = (
-                emptiest
-            )
+            movable = movable or [p for p, name in self.targets.items() if name == fullest]
+            self.targets[movable[0]] = emptiest
         self.owners = self.targets | self.owners
 
 
