@@ -98,8 +98,7 @@ def test_an_entry_keeps_to_its_cameras_kind_and_time(gallery, folder, video, mon
     )
     assert len(gallery.watches()) == 4
     monkeypatch.setattr("resight.watching.watchlist.KEPT", timedelta(0))
-    gallery.index(video, camera="south", start=HALL_START)
-    assert [each.label for each in gallery.watches()] == ["own", "north", "vehicle"]
+    assert [each.label for each in resight.open(folder).watches()] == ["own", "north", "vehicle"]
 
 
 def test_an_entry_outlasts_a_change_of_embedder(gallery, video, tmp_path):

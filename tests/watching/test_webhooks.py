@@ -50,19 +50,20 @@ def test_alerts_arrive_signed_and_in_order_despite_a_redirect_and_a_restart(gall
     assert [each.origin for each in gallery.webhooks()] == [steady.url]
 
 
-def test_a_certificate_is_checked_and_an_old_alert_is_given_up(
+def test_an_old_alert_outwaits_a_bad_certificate_or_an_outage_but_not_a_refusal(
     gallery, server, video, certificate, monkeypatch
 ):
     monkeypatch.setattr("resight.watching.courier._PATIENCE", timedelta(0))
-    with receiver(certificate=certificate / "both.pem") as secure, server():
+    monkeypatch.setattr("resight.watching.courier._LONGEST_PAUSE_SECONDS", 0.05)
+    with receiver(503, 400, certificate=certificate / "both.pem") as secure, server():
         gallery.add_webhook(secure.url)
-        gallery.index(video, camera="untrusted")
-        eventually(lambda: not gallery.webhooks()[0].waiting)
-        assert "CERTIFICATE_VERIFY_FAILED" in gallery.webhooks()[0].problem
+        gallery.index(video)
+        assert "CERTIFICATE_VERIFY_FAILED" in eventually(lambda: gallery.webhooks()[0].problem)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate / "ca.pem"))
-        gallery.index(video, camera="trusted")
         eventually(lambda: not gallery.webhooks()[0].waiting)
-    assert (len(secure.calls), gallery.webhooks()[0].problem) == (2, "")
+    red, blue = gallery.alerts()
+    assert [call.headers["webhook-id"] for call in secure.calls] == [red.id, red.id, blue.id]
+    assert gallery.webhooks()[0].problem == ""
 
 
 def test_only_plain_http_urls_are_taken_and_a_refusal_quotes_none(gallery):

@@ -65,5 +65,6 @@ class Keeper:
 
     def _finish(self, patience_seconds: float) -> None:
         expire(self._folder, self._retention.horizon_ns())
+        self._watchlist.drop_expired(self._watchlist.entries())
         with doing(self._folder, *KAFKA_DUTIES, "checkpoint"):  # these are only struck off
             clear_traces(self._folder, self._watchlist, patience_seconds=patience_seconds)

@@ -120,10 +120,12 @@ class ReadAlertsRequest(_message.Message):
     def __init__(self, after: _Optional[int] = ..., watch_id: _Optional[str] = ..., follow: _Optional[bool] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class ReadAlertsResponse(_message.Message):
-    __slots__ = ("alert",)
+    __slots__ = ("alert", "edition")
     ALERT_FIELD_NUMBER: _ClassVar[int]
+    EDITION_FIELD_NUMBER: _ClassVar[int]
     alert: Alert
-    def __init__(self, alert: _Optional[_Union[Alert, _Mapping]] = ...) -> None: ...
+    edition: str
+    def __init__(self, alert: _Optional[_Union[Alert, _Mapping]] = ..., edition: _Optional[str] = ...) -> None: ...
 
 class Webhook(_message.Message):
     __slots__ = ("id", "origin", "created", "waiting", "problem")

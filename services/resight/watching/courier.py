@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10
 _CLAIM = timedelta(seconds=4 * _TIMEOUT_SECONDS)  # how long others leave an attempt to whoever began it
 _LONGEST_PAUSE_SECONDS = 300
-_PATIENCE = timedelta(days=1)  # an older alert that fails is not tried again
+_PATIENCE = timedelta(days=1)  # an older alert that is refused must not hold up the rest for ever
+_AWAY = None, 408, 429, 502, 503, 504  # these say nothing against the alert
 
 
 @contextmanager
@@ -43,9 +44,7 @@ def delivering(watchlist: Watchlist) -> Iterator[None]:
 class _Courier:
     def __init__(self, watchlist: Watchlist) -> None:
         self._watchlist, self._store = watchlist, watchlist.store
-        self._threads: dict[
-            str, threading.Thread
-        ] = {}  # one for each webhook, so that none waits for another
+        self._threads: dict[str, threading.Thread] = {}  # by webhook, so that none waits for another
         self.stopping = threading.Event()
 
     def dispatch(self) -> None:
@@ -76,16 +75,18 @@ class _Courier:
         claimed = replace(webhook, due=now + _CLAIM).encode()
         if not self._store.swap(WEBHOOKS, id, stored, claimed):
             return False
-        return self._store.swap(WEBHOOKS, id, claimed, _after(webhook, alert, _post(webhook, alert)).encode())
+        return self._store.swap(
+            WEBHOOKS, id, claimed, _after(webhook, alert, *_post(webhook, alert)).encode()
+        )
 
 
-def _after(webhook: Webhook, alert: Alert, problem: str) -> Webhook:
+def _after(webhook: Webhook, alert: Alert, status: int | None, problem: str) -> Webhook:
     now = datetime.now(UTC)
     if not problem:
         return replace(webhook, taken=alert.number, due=now, failures=0, problem="")
     metrics.WEBHOOK_FAILURES.inc()
     webhook = replace(webhook, failures=webhook.failures + 1, problem=problem)
-    if now - alert.raised > _PATIENCE:
+    if status not in _AWAY and now - alert.raised > _PATIENCE:
         log.error("Alert %d never reached %s: %s.", alert.number, origin_of(webhook), problem)
         return replace(webhook, taken=alert.number, due=now)
     log.warning("Alert %d will be sent to %s again: %s.", alert.number, origin_of(webhook), problem)
@@ -93,8 +94,8 @@ def _after(webhook: Webhook, alert: Alert, problem: str) -> Webhook:
     return replace(webhook, due=now + timedelta(seconds=pause_seconds))
 
 
-def _post(webhook: Webhook, alert: Alert) -> str:
-    """What went wrong, if anything. `http.client` follows no redirect and asks no proxy."""
+def _post(webhook: Webhook, alert: Alert) -> tuple[int | None, str]:
+    """The status, and what went wrong, if anything. `http.client` follows no redirect and asks no proxy."""
     url, shown = checked_url(webhook.url), plain(results.Alert.unpack(alert.pack()))
     body, sent = json.dumps({"type": "alert", "timestamp": shown["raised"], "data": shown}), int(time.time())
     key = base64.b64decode(webhook.secret.removeprefix(SECRET_PREFIX))
@@ -114,9 +115,11 @@ def _post(webhook: Webhook, alert: Alert) -> str:
             with connection.getresponse() as response:
                 status = response.status
     except HTTPException:  # its text would quote whatever the other side sent
-        return "its answer was not HTTP"
+        return None, "its answer was not HTTP"
     except OSError as error:
-        return error.strerror or str(error)
+        return None, error.strerror or str(error)
     if 200 <= status < 300:
-        return ""
-    return f"it answered {status}" + (", and redirects are not followed" if 300 <= status < 400 else "")
+        return status, ""
+    return status, f"it answered {status}" + (
+        ", and redirects are not followed" if 300 <= status < 400 else ""
+    )

@@ -68,13 +68,13 @@ class Watchlist:
 
     def remove_watch(self, request: watch_pb2.RemoveWatchRequest) -> watch_pb2.RemoveWatchResponse:
         entry = self._entry(request.id)
-        self._edit(lambda: self._without([entry.id]))
+        self._remove(lambda: self._without([entry.id]))
         return watch_pb2.RemoveWatchResponse(watch=entry.pack())
 
     def drop_expired(self, entries: Iterable[Entry]) -> None:
         long_ago = datetime.now(UTC) - KEPT
         if ids := [entry.id for entry in entries if entry.expires < long_ago]:
-            self._edit(lambda: self._without(ids))
+            self._remove(lambda: self._without(ids))
 
     def forget(self, sighting_ids: Collection[str], *, sparing: Collection[str] = ()) -> None:
         """Drops the entries made from these sightings, and the alerts of either, leaving no byte on disk.
@@ -94,8 +94,7 @@ class Watchlist:
             return removals
 
         if self.store.get(*_HEAD):
-            self._edit(writes)
-            self.store.scrub()
+            self._remove(writes)
 
     def recrop(self, entry: Entry, crops: Mapping[str, list[bytes]]) -> None:
         """Replaces the entry's copies of these sightings' crops. Scrub the store afterwards."""
@@ -130,18 +129,19 @@ class Watchlist:
     def read_alerts(self, request: watch_pb2.ReadAlertsRequest) -> Iterator[watch_pb2.ReadAlertsResponse]:
         if request.watch_id:
             self._entry(request.watch_id)
-        after = request.after
-        if after > (last := self.head().last_alert):  # or the caller would miss those up to its number
-            raise InputError(f"There has been no alert {after}; the last was {last}.")
+        after, head = request.after, self.head()
+        if after > head.last_alert:  # or the caller would miss those up to its number
+            raise InputError(f"There has been no alert {after}; the last was {head.last_alert}.")
         while True:
-            for alert in self.alerts(after=after, through=last):
+            for alert in self.alerts(after=after, through=head.last_alert):
                 if request.watch_id in ("", alert.watch_id):
                     yield watch_pb2.ReadAlertsResponse(alert=alert.pack())
             if not request.follow:
                 return
-            yield watch_pb2.ReadAlertsResponse()  # lets a server notice a caller or a token that has gone
+            # It also lets a server notice a caller or a token that has gone.
+            yield watch_pb2.ReadAlertsResponse(edition=head.edition)
             time.sleep(POLL_SECONDS)
-            after, last = last, self.head().last_alert
+            after, head = head.last_alert, self.head()
 
     def _entry(self, id: str) -> Entry:
         if not (stored := self.store.get(_ENTRIES, id)):
@@ -155,6 +155,10 @@ class Watchlist:
             for sighting_id, number in self.store.items(_alerted(id)).items():
                 places += [(_alerted(id), sighting_id), (_ALERTS, number.decode())]
         return dict.fromkeys(places)
+
+    def _remove(self, removals: Callable[[], Writes]) -> None:
+        self._edit(removals)
+        self.store.scrub()
 
     def _edit(self, writes: Callable[[], Writes]) -> None:
         while True:
