@@ -1,25 +1,30 @@
 """The console as any HTTP client sees it."""
 
+import http.client
 import json
 import re
+import shutil
 import ssl
 import tempfile
 import threading
+from contextlib import closing
 from datetime import timedelta
+from itertools import islice
 from urllib.parse import urlsplit
 
 import pytest
 
 from resight import InputError, ResightError
-from resight.access import tokens
+from resight.access import limits, tokens
 from resight.console.app import new_app
 from resight.console.cards import Card
 from resight.console.pages import search
+from resight.console.scratch import upload_folder
 from resight.console.server import Console
 from resight.rpc.transport import Transport
 from resight.vocabulary import MAX_PICTURE_BYTES, TOKEN_ROLES
 from tests.console.calling import call
-from tests.scenes import RED, draw, write_passers, write_video
+from tests.scenes import RED, block, draw, write_passers, write_video
 
 OPEN = {"/", "/sign-in", "/sign-out", "/static"}
 ADMINS, SENDERS = {"admin"}, {"admin", "ingest"}
@@ -189,3 +194,43 @@ def test_an_upload_cannot_name_the_servers_files_and_leaves_none(console, tmp_pa
         assert json.loads(answer.text.splitlines()[-1])["end"] == end
     assert [each.name for each in console.gallery.recordings()] == ["c.ts"]
     assert not list(scratch.iterdir())
+
+
+def test_a_start_removes_the_upload_of_a_killed_server_and_spares_a_running_one_s(
+    start, tmp_path, monkeypatch
+):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    with upload_folder() as running:
+        (running / "a.mp4").touch()
+        shutil.copytree(running.parent, f"{running.parent}-killed")
+        start()
+        assert [*scratch.rglob("*.mp4")] == [running / "a.mp4"]
+
+
+def test_an_upload_of_no_stated_length_is_refused(console):
+    answer = call(
+        console, "POST", "/upload?name=a.mp4", console.token(), b"0\r\n\r\n", transfer_encoding="chunked"
+    )
+    assert (answer.status, "Content-Length" in answer.text) == (400, True)
+
+
+def test_a_token_that_asks_too_often_is_told_to_slow_down(start, monkeypatch):
+    monkeypatch.setattr(limits, "CALLS_PER_SECOND", 0.001)
+    monkeypatch.setattr(limits, "CALLS_AT_ONCE", 2)
+    console = start()
+    secret = console.token()
+    assert [call(console, "GET", "/tokens", secret).status for _ in range(3)] == [200, 200, 429]
+
+
+def test_an_open_tab_drops_the_alerts_of_someone_erased(console, tmp_path):
+    console.gallery.add_watch(block(RED), label="red", reason="a test")
+    console.gallery.index(write_video(tmp_path / "a.mp4", [draw((RED, 50, 50))] * 5))
+    (alert,), place = console.gallery.alerts(), urlsplit(console.url)
+    with closing(http.client.HTTPConnection(place.netloc, timeout=60)) as connection:
+        connection.request("GET", "/alerts", headers={"cookie": f"resight-{place.port}={console.token()}"})
+        lines = islice(connection.getresponse(), 200)  # a pause takes two
+        lists = (line.decode() for line in lines if line.startswith(b"data:"))
+        assert alert.id in next(lists)
+        console.gallery.erase(alert.sighting_id)
+        assert "No alerts" in next(lists)

@@ -30,12 +30,19 @@ from resight.console.pages import (
 )
 from resight.console.rendering import worded
 from resight.console.visit import Visit
-from resight.errors import AccessError, InputError, OutageError, ResightError, TokenError
+from resight.errors import AccessError, BusyError, InputError, OutageError, ResightError, TokenError
 from resight.vocabulary import MAX_PICTURE_BYTES, MAX_REJECTED
 
 _FORM_BYTES = 64 << 10
 _QUERY_BYTES = MAX_PICTURE_BYTES + (4 << 20)  # the confirmed sightings' thumbnails travel with it
-_STATUSES = {TokenError: 401, AccessError: 403, InputError: 400, OutageError: 503, ResightError: 409}
+_STATUSES = {
+    TokenError: 401,
+    AccessError: 403,
+    InputError: 400,
+    BusyError: 429,
+    OutageError: 503,
+    ResightError: 409,
+}
 
 
 @dataclass(frozen=True)
@@ -100,10 +107,11 @@ async def _answer(page: Page, request: Request) -> Response:
     try:
         if page.operation:  # before any of the body is read
             await run_in_threadpool(visit.admit, page.operation)
-        if page.method == "POST" and not inspect.iscoroutinefunction(page.answer):
-            visit.fields = await request.form(max_files=1, max_fields=2 * MAX_REJECTED)
-        answer = await run_in_threadpool(page.answer, visit)
-        return answer if isinstance(answer, Response) else await answer
+        with visit.gate.attending(visit.caller):
+            if page.method == "POST" and not inspect.iscoroutinefunction(page.answer):
+                visit.fields = await request.form(max_files=1, max_fields=2 * MAX_REJECTED)
+            answer = await run_in_threadpool(page.answer, visit)
+            return answer if isinstance(answer, Response) else await answer
     except ResightError as error:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
         return _refusal(visit, status, worded(str(error), visit.zone))

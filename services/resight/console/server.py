@@ -44,7 +44,9 @@ class Console:
         import uvicorn
 
         from resight.console.app import new_app
+        from resight.console.scratch import remove_abandoned
 
+        remove_abandoned()
         host, listener = self._listen()
         stopping = threading.Event()
         names = {*self.names, host, self.transport.tls_name or "localhost"}

@@ -28,7 +28,7 @@ class Visit:
         self.origin = request.client.host if request.client else ""
         self.cookie = f"resight-{request.url.port or 'token'}"  # a host's ports share their cookies
         self.key = request.headers.get(KEY_HEADER, "")
-        self.caller = Caller("", "")  # who may do nothing, until admitted
+        self.caller = Caller("", "", origin=self.origin)  # who may do nothing, until admitted
 
     def admit(self, operation: str | None = None) -> None:
         secret = unseal(self.request.cookies.get(self.cookie, ""), self.key)

@@ -1,4 +1,4 @@
-"""Alerts as server-sent events. A tab holds one stream, which is one entry of the audit trail."""
+"""Alerts as server-sent events. A tab holds one stream, audited anew when the watchlist changes."""
 
 import json
 from collections import deque
@@ -20,24 +20,32 @@ def follow(visit: Visit) -> Response:
 
 
 def _events(visit: Visit) -> Iterator[str]:
-    """`Resight.alerts` would hide the pauses, in which a visitor who has left is noticed."""
-    latest: deque[Alert] = deque(maxlen=_LATEST)
-    shown = None
     try:
-        for each in visit.gate.backend_for(visit.caller).read_alerts(ReadAlertsRequest(follow=True)):
-            if visit.stopping.is_set():
-                return
-            if each.alert.id:
-                latest.append(Alert.unpack(each.alert))
-            elif shown == [*latest]:
-                yield ":\n\n"
-            else:
-                shown = [*latest]
-                yield f"data: {json.dumps(visit.html('alerts', alerts=shown[::-1]))}\n\n"
+        while not visit.stopping.is_set():
+            yield from _one_edition(visit)
     except TokenError:
         yield "event: revoked\ndata:\n\n"
     except ResightError:  # the page says that alerts are interrupted, and tries again
         return
+
+
+def _one_edition(visit: Visit) -> Iterator[str]:
+    """Until the watchlist changes, after which some of the alerts shown may be gone.
+
+    `Resight.alerts` would hide the pauses, in which a visitor who has left is noticed.
+    """
+    latest: deque[Alert] = deque(maxlen=_LATEST)
+    shown, edition = None, None
+    for each in visit.gate.backend_for(visit.caller).read_alerts(ReadAlertsRequest(follow=True)):
+        if each.alert.id:
+            latest.append(Alert.unpack(each.alert))
+        elif visit.stopping.is_set() or edition not in (None, each.edition):
+            return
+        elif shown == [*latest]:
+            yield ":\n\n"
+        else:
+            shown, edition = [*latest], each.edition
+            yield f"data: {json.dumps(visit.html('alerts', alerts=shown[::-1]))}\n\n"
 
 
 async def _in_own_thread(events: Iterator[str]) -> AsyncIterator[str]:

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, suppress
@@ -15,6 +14,7 @@ from starlette.responses import Response, StreamingResponse
 
 from resight.console.pages.cameras import cameras_of
 from resight.console.rendering import worded
+from resight.console.scratch import upload_folder
 from resight.console.visit import Visit
 from resight.counting import counted
 from resight.errors import IndexingError, InputError, ResightError
@@ -75,7 +75,7 @@ async def receive(visit: Visit) -> Response:
         return "; ".join([f"Ready to search: {counted(done.sightings, 'sighting')}", *told]) + "."
 
     with ExitStack() as cleanup:
-        path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="resight-upload-")), name)
+        path = cleanup.enter_context(upload_folder()) / name
         await _store(visit, path)
         threading.Thread(target=indexing.run, args=(summary, path, cleanup.pop_all()), daemon=True).start()
 
@@ -91,6 +91,8 @@ async def receive(visit: Visit) -> Response:
 
 
 async def _store(visit: Visit, path: Path) -> None:
+    if "transfer-encoding" in visit.request.headers:
+        raise InputError("An upload must state its Content-Length, so that the server can check for room.")
     # The gallery may share this disk, and needs room for what it makes of the recording.
     if 2 * int(visit.request.headers.get("content-length", 0)) > shutil.disk_usage(path.parent).free:
         raise ResightError("The server has too little room for this recording; use `resight index` instead.")
