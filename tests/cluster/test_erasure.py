@@ -11,7 +11,7 @@ from redis import Redis
 import resight
 from deploy.local.servers import free_port
 from resight.bus.kafka import partition_of
-from resight.pictures import encode_jpeg
+from resight.pictures import decode_picture, encode_jpeg
 from resight.v1.topics_pb2 import FrameEvent, SightingEvent
 from resight.wire import SECOND
 from tests.scenes import BLUE, HALL_START, RED, block, draw
@@ -37,6 +37,10 @@ def test_the_erased_and_the_expired_leave_the_disk_and_kafka_for_good(cluster, k
     def ids_in_kafka():
         return {event.sighting.tracklet.id or event.stretch.id for event in compacted()} - {""}
 
+    def send(camera, **content):
+        event = FrameEvent(format_version=1, source={"camera": camera}, **content).SerializeToString()
+        producer.send(prefix + "frames", event, camera.encode(), partition=partition_of(camera, 2))
+
     def film(camera, numbers):
         for n in numbers:
             picture = draw((RED, 20 + 3 * n, 40), (BLUE, 270 - 3 * n, 150))
@@ -44,14 +48,7 @@ def test_the_erased_and_the_expired_leave_the_disk_and_kafka_for_good(cluster, k
                 "data": encode_jpeg(picture, longest_side=320),
                 "capture_time_ns": began + n * SECOND // 10,
             }
-            chunk = {"codec": {"name": "picture"}, "packets": [packet]}
-            event = FrameEvent(format_version=1, source={"camera": camera}, chunk=chunk)
-            producer.send(
-                prefix + "frames",
-                event.SerializeToString(),
-                camera.encode(),
-                partition=partition_of(camera, 2),
-            )
+            send(camera, chunk={"codec": {"name": "picture"}, "packets": [packet]})
 
     def seen_by(camera):
         return sorted(
@@ -82,10 +79,14 @@ def test_the_erased_and_the_expired_leave_the_disk_and_kafka_for_good(cluster, k
         film("yard", range(10))
         eventually(lambda: len(seen_by("gate")) == 2 and seen_by("yard"))
         assert client.erase(seen_by("gate")[0]).sightings == 1  # while still in view
+        client.set_masks("gate", [[(0, 0), (0.1, 0), (0.1, 0.1), (0, 0.1)]], stored="erase")
         film("gate", range(10, 60))
-        eventually(lambda: seen_by("gate")[-1].last_frame > 15)
+        for camera in ("gate", "yard"):  # or their tracks would close at some later point of this test
+            send(camera, end={})
+        eventually(lambda: seen_by("gate")[-1].last_frame > 50 and seen_by("yard")[0].last_frame > 7)
         kept = [*map(client.sighting, client.sightings())]
         assert [(each.camera, red_pixels(each)) for each in kept] == [("door", 0), ("gate", 0), ("yard", 0)]
+        assert abs(decode_picture(kept[1].frame_jpeg)[:16, :24].astype(int) - 128).max() <= 4
 
         with closing(KafkaAdminClient(bootstrap_servers=kafka.address)) as admin:
             admin.alter_configs([ConfigResource("TOPIC", topic, {"max.compaction.lag.ms": "100"})])
@@ -104,9 +105,13 @@ def test_the_erased_and_the_expired_leave_the_disk_and_kafka_for_good(cluster, k
         assert client.index(video, start="2027-01-06 09:00")[0].sightings == 1
         assert red_pixels(client.sighting(seen_by("door")[0])) == 0
 
+        (expiring,) = seen_by("yard")
+        client.add_watch(sightings=expiring, label="expiring", reason="a test")
         client.set_retention(1e-5)
         eventually(lambda: [each.camera for each in client.sightings()] == ["door"])
         eventually(lambda: ids_in_kafka() == {seen_by("door")[0].sighting_id}, 20)
+        client.erase(expiring)
+        assert client.watches() == []
 
 
 def test_old_checkpoints_leave_redis_once_someone_erased_in_view_has_gone(cluster, kafka, redis):

@@ -23,7 +23,7 @@ class Stored(NamedTuple):
     key: int
     source: Source
     generation: int
-    tracklet: Tracklet  # with its pictures, and without its path
+    span: tuple[int, int]
 
 
 def impose(database: sqlite3.Connection, erasures: Iterable[Erasure], *, publish: bool) -> bool:
@@ -143,8 +143,9 @@ def _screen_stored(database: sqlite3.Connection, recording: Source, bounds: Sequ
     """Returns how many of the recording's sightings it blanked or removed."""
     span = min(first for first, _ in bounds), max(last for _, last in bounds)
     changed, echoes = 0, []
-    for key, source, generation, tracklet in stored_during(database, recording, span):
-        if near := erasures_near(database, source, span_of(tracklet, live=source.live)):
+    for key, source, generation, own in stored_during(database, recording, span):
+        if near := erasures_near(database, source, own):
+            tracklet = stored_tracklet(database, key)
             if echo := _echo(near, source, generation, with_path(database, source, tracklet)):
                 echoes.append(echo)
             elif _blank(near, source, tracklet):
@@ -161,17 +162,18 @@ def stored_during(
     database: sqlite3.Connection, recording: Source, span: tuple[int, int], *, id: str | None = None
 ) -> Iterator[Stored]:
     """The recording's sightings that overlap the span; with an `id`, only that one."""
-    times = span if recording.live else (TIMES_NS[0], TIMES_NS[-1])
+    during = span if recording.live else (TIMES_NS[0], TIMES_NS[-1])
     rows = database.execute(
         f"SELECT key, epoch, generation, record FROM sightings WHERE {'id' if id else 'camera'} = ? "
         "AND last_seen_ns >= ? AND first_seen_ns <= ? AND +recording = ?",
-        (id or recording.camera, *times, recording.id),
+        (id or recording.camera, *during, recording.id),
     ).fetchall()
     for key, epoch, generation, stored in rows:
         record = SightingRecord.FromString(stored)
-        if recording.live or (record.first_frame <= span[1] and record.last_frame >= span[0]):
-            source = source_of(database, recording.id, epoch=epoch)
-            yield Stored(key, source, generation, stored_tracklet(database, key))
+        times = record.first_seen.ToNanoseconds(), record.last_seen.ToNanoseconds()
+        own = times if recording.live else (record.first_frame, record.last_frame)
+        if own[0] <= span[1] and own[1] >= span[0]:
+            yield Stored(key, source_of(database, recording.id, epoch=epoch), generation, own)
 
 
 def erasures_near(database: sqlite3.Connection, source: Source, span: tuple[int, int]) -> list[Erasure]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from resight.matcher.erasing import erasure_of, erasures_near, stored_during, with_path
 from resight.matcher.footprint import Footprint, span_of
+from resight.matcher.gallery import stored_tracklet
 from resight.v1.topics_pb2 import Erasure, Tracklet
 from resight.v1.types_pb2 import Polygon
 
@@ -25,7 +26,7 @@ def has_successor(database: sqlite3.Connection, origin: Erasure, *, same_id: boo
     """Whether a stored sighting shows the same person at the same moment."""
     span = span_of(_moment(origin), live=origin.source.live)
     return any(
-        _shows(with_path(database, each.source, each.tracklet), origin)
+        _shows(with_path(database, each.source, stored_tracklet(database, each.key)), origin)
         for each in stored_during(database, origin.source, span, id=origin.tracklet.id if same_id else None)
     )
 
