@@ -140,11 +140,17 @@ def export(
     """Make a bundle. An embedder's match thresholds come from the data sets' development parts."""
     from resight.atomic import atomically
     from resight.inference.bundle import Bundle
+    from resight.inference.catalog import is_hub_name
 
     _require_new(out)
     run = Path(model) if Path(model, CHECKPOINT).is_file() else None
-    if not run and Path(model).is_dir() and not Path(model, "config.json").is_file():
-        raise InputError(f"{model} holds neither a run's {CHECKPOINT} nor a Hugging Face config.json.")
+    if not (run or Path(model, "config.json").is_file() or is_hub_name(model)):
+        raise InputError(
+            f"{model} is neither a folder with a run's {CHECKPOINT} or a Hugging Face config.json, nor a "
+            "Hugging Face name (owner/model)."
+        )
+    if not run and (dataset or compact):
+        raise InputError("--dataset and --compact are for a run, not for a Hugging Face detector.")
     datasets = _load(dataset, needed_to="calibrate and validate on") if run else []
     with atomically(out) as draft:
         draft.mkdir()

@@ -2,22 +2,21 @@
 
 import ctypes
 import platform
-import re
 
 import torch
 
-from resight.errors import InputError, ResightError
+from resight.errors import ResightError
+from resight.inference.runtime import gpu_index
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h
 
 
 def torch_device(name: str) -> torch.device:
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
-        raise InputError(f"There is no device {name!r}; use cpu, cuda or cuda:N.")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if (index := gpu_index(name)) is None:
+        return torch.device("cpu")
+    if index >= torch.cuda.device_count():
         raise ResightError(f"PyTorch sees {torch.cuda.device_count()} GPUs, so {name} is not usable.")
-    return device
+    return torch.device("cuda", index)
 
 
 def training_type(device: torch.device) -> torch.dtype:

@@ -72,6 +72,18 @@ def train(
     return model.eval()
 
 
+def resumed(fresh: Checkpoint, run: Path, model: torch.nn.Module, stepper: Stepper) -> Checkpoint:
+    """Restores what `run` holds, if that had the same inputs. Otherwise training starts afresh."""
+    if not (run / CHECKPOINT).exists():
+        return fresh
+    saved = Checkpoint.load(run)
+    if replace(saved, step=0, model={}, training={}) != fresh:
+        return fresh
+    model.load_state_dict(saved.model)
+    stepper.restore(saved.training)
+    return replace(fresh, step=saved.step)
+
+
 def take_steps(
     model: torch.nn.Module,
     batches: Batches,
@@ -130,7 +142,7 @@ def prepare(
 
 
 def _workers() -> int:
-    return min(_MAX_WORKERS, (os.cpu_count() or 1) // 4 // processes.count())
+    return min(_MAX_WORKERS, (os.process_cpu_count() or 1) // 4 // processes.count())
 
 
 def _checksum(dataset: Dataset) -> int:
@@ -147,6 +159,13 @@ def _require_same_run(run: Path, saved: Checkpoint, wanted: Checkpoint) -> None:
     ):
         if differs:
             raise InputError(f"{run} holds a run with {what}; choose another --out.")
+
+
+def unfinished(out: Path) -> Path:
+    """Where work towards the bundle `out` is kept. It derives from a site's pictures, so it is private."""
+    run = out.with_name(f"{out.name}.unfinished")
+    run.mkdir(0o700, parents=True, exist_ok=True)
+    return run
 
 
 def claim(run: Path) -> AbstractContextManager[object]:

@@ -57,8 +57,11 @@ class Strangers(msgspec.Struct, frozen=True):
     grey_mean: float
 
     @classmethod
-    def measure(cls, colour: Floats, grey: Floats) -> Strangers:
-        values = fisher(colour).mean(), fisher(colour).std(), fisher(grey).mean()
+    def measure(cls, colour: Floats, grey: Floats, identities: ArrayLike) -> Strangers:
+        """From the unit vectors of some crops, and of the same without their colour."""
+        others = np.asarray(identities)[:, None] != identities
+        in_colour, in_grey = (fisher((vectors @ vectors.T)[others]) for vectors in (colour, grey))
+        values = in_colour.mean(), in_colour.std(), in_grey.mean()
         mean, deviation, grey_mean = (round(float(value), 4) for value in values)
         return cls(mean, max(deviation, 0.01), grey_mean)
 

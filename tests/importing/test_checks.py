@@ -52,7 +52,7 @@ def test_an_embedder_with_the_wrong_scale_is_refused_with_the_right_one(file, im
 
 
 def test_an_embedder_that_tells_nobody_apart_is_refused(file, imported):
-    with pytest.raises(InputError, match="no other --channels or --scale helps"):
+    with pytest.raises(InputError, match="no other --scale helps"):
         imported(write_colour_meter(file), "torchreid", check=True)
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from resight.boxes import grown, overlaps
 from resight.detector.mosaic import Mosaic
@@ -33,3 +34,9 @@ def test_a_light_detector_says_that_its_teacher_is_missing(tmp_path):
     )
     with pytest.raises(InputError, match=r'was distilled from.*moved.*"teacher" in .*manifest\.json'):
         Models().detectors(Bundle(tmp_path, manifest))
+
+
+def test_the_heavy_detector_alone_needs_no_engine_of_the_light_one(small_models, tmp_path):
+    heavy = Bundle.open(small_models["detector"])
+    light = Bundle(tmp_path, replace(heavy.manifest, teacher=str(heavy.folder), fingerprint="0"))
+    assert Models(precision="fp32").heavy_detector(light).engine.bundle == heavy

@@ -115,7 +115,6 @@ def test_an_interrupted_adaptation_resumes_and_the_gallery_takes_its_bundle(
 
 def test_a_model_that_is_no_better_is_not_written(gallery, tmp_path, monkeypatch):
     def forget(model, *_, **__):
-        (tmp_path / "site.unfinished").mkdir()
         model.neck.weight.data[1:] = 0
 
     monkeypatch.setattr(site, "learn", forget)

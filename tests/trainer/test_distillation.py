@@ -9,7 +9,8 @@ from resight.inference.bundle import Bundle, Preprocessing
 from resight.inference.detection import DetectionModel, Detections
 from resight.inference.models import Models
 from resight.ingest.recording import Recording
-from resight.pictures import decode_picture
+from resight.pictures import decode_picture, resize
+from resight.samples.mosaics import sample_mosaics
 from tests.scenes import BLUE, RED, BlockDetector, draw, write_video
 from trainer import CHECKPOINT
 from trainer.__main__ import distil as distil_command
@@ -163,6 +164,7 @@ def test_a_light_detector_resumes_and_finds_what_its_teacher_does(
     with pytest.raises(ResightError, match=r"Nothing was written.*recall"):
         distil("schedule.epochs=1", "batches.frames=1", "schedule.head_learning_rate=0")
     assert not out.exists()
+    assert (tmp_path / "light.unfinished").stat().st_mode & 0o077 == 0
 
     detect, steps, take = DetectionModel.detect, [], Stepper.take
 
@@ -191,6 +193,8 @@ def test_a_light_detector_resumes_and_finds_what_its_teacher_does(
     assert bundle.manifest.teacher == str(teacher.resolve())
     assert bundle.manifest.preprocessing == Preprocessing(240, 320, keep_aspect=True)
     assert bundle.manifest.validation["fp32"].passed
+    crowd = resize(sample_mosaics("person")[-1].picture, height=192, width=384)
+    assert np.array_equal(bundle.test_vectors()["pictures"], [crowd])  # and nothing of the site
     detector = Models().detector(bundle)
     for frame in labelled(scattered(5, seed=1)):
         found = detector.detect([frame.picture])[0]

@@ -3,12 +3,16 @@ import re
 import numpy as np
 import pytest
 import torch
+import transformers
 
+from resight.errors import InputError
 from resight.inference.bundle import Bundle
 from resight.inference.runtime import runtime_for
 from tests.trainer.tiny import TINY, options, tiny_recipe
 from trainer import loop
+from trainer.__main__ import export as export_command
 from trainer.datasets import load_dataset
+from trainer.export import hugging_face
 from trainer.export.embedder import calibration_of, export_embedder
 from trainer.export.run import export_run
 from trainer.loading import load_model
@@ -86,6 +90,29 @@ def test_coat_learns_to_search_and_then_detects_for_the_index(cli, sequence):
     assert len(cli("export", "--format", "mot", "--data", "gallery").stdout.splitlines()) > 20
 
 
-def test_a_run_with_no_checkpoint_yet_is_named_as_such(cli, tmp_path):
-    (tmp_path / "run").mkdir()
-    assert "checkpoint.pt" in cli("export", "run", "--out", "bundle", module="trainer", status=1).stderr
+@pytest.mark.parametrize("model", ["runs/empty", "runs/mistyped", "mistyped"])
+def test_a_folder_with_no_run_is_named_and_not_asked_of_hugging_face(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (tmp_path / "runs/empty").mkdir(parents=True)
+    with pytest.raises(InputError, match=rf"{model} is neither .*checkpoint\.pt"):
+        export_command(model, tmp_path / "bundle")
+
+
+def test_a_detr_without_its_heads_is_refused_rather_than_given_random_ones(tmp_path):
+    backbone = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])
+    config = transformers.DetrConfig(
+        backbone_config=backbone, d_model=16, encoder_layers=1, decoder_layers=1, id2label={0: "person"}
+    )
+    transformers.DetrImageProcessor().save_pretrained(tmp_path)
+    transformers.DetrForObjectDetection(config).save_pretrained(tmp_path)
+    assert hugging_face._load(str(tmp_path)).classes == {"person": ["person"]}
+    transformers.DetrModel(config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"not a whole detector.*bbox_predictor"):
+        hugging_face._load(str(tmp_path))
+
+
+def test_a_model_with_code_of_its_own_is_refused_with_no_offer_to_run_it(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "custom", "auto_map": {"AutoConfig": "a.B"}}')
+    with pytest.raises(InputError, match="is a custom model"):
+        hugging_face._load(str(tmp_path))

@@ -13,7 +13,7 @@ from rich.progress import track as with_progress
 
 from resight.errors import InputError
 from resight.inference.embedding import Vectors, unit
-from trainer import CHECKPOINT
+from trainer import loop
 from trainer.adaptation.clustering import cluster
 from trainer.adaptation.tracks import Track
 from trainer.batches import CropBatches
@@ -35,14 +35,9 @@ def learn(
     objective = ClusterContrastObjective(model, recipe)
     stepper = Stepper(objective, recipe.schedule, device)
     data = [("a gallery", zlib.crc32("".join(track.id for track in tracks).encode()))]
-    state = Checkpoint(recipe, data, 1, 0, {}, {}, origin)
-    if (run / CHECKPOINT).exists():
-        saved = Checkpoint.load(run)
-        if replace(saved, step=0, model={}, training={}) == state:
-            state = saved
-            model.load_state_dict(saved.model)
-            stepper.restore(saved.training)
-            log.info("Resuming after epoch %d.", saved.step)
+    state = loop.resumed(Checkpoint(recipe, data, 1, 0, {}, {}, origin), run, model, stepper)
+    if state.step:
+        log.info("Resuming after epoch %d.", state.step)
     for epoch in range(state.step, recipe.schedule.epochs):
         batches = _clustered(objective, tracks, recipe, device)
         log.info(

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from resight.atomic import atomically
 from resight.errors import InputError
-from resight.inference.bundle import Bundle
+from resight.inference.bundle import Bundle, Manifest
 from resight.inference.engine import open_engine
 from resight.inference.runtime import runtime_for
-from resight.likeness import USUAL_THRESHOLD
+from resight.likeness import USUAL_THRESHOLD, Strangers
 from resight.vocabulary import Kind
+from trainer import loop
 from trainer.adaptation.learning import learn
 from trainer.adaptation.tracks import Track
 from trainer.adaptation.trial import divide, track_map
@@ -54,32 +55,30 @@ def adapt(
         raise InputError(f"{bundle} cannot be adapted: that takes a {kind} embedder made by this trainer.")
     recipe = load_recipe(str(RECIPE), overrides)
     training, held_out = divide(tracks)
-    model, run = load_model(bundle.folder), out.with_name(f"{out.name}.unfinished")
+    model = load_model(bundle.folder)
     assert isinstance(model, Embedder)
-    before = track_map(model, held_out, device)
-    learn(model, training, replace(recipe, model=model.architecture), run, device, origin=str(bundle))
-    trial = Trial(len(held_out), before, track_map(model, held_out, device))
-    if trial.improved:
-        # Two of these tracks may show one subject, which would ruin a threshold but hardly moves a mean.
-        strangers, _ = calibrate(
-            embed_with(model, device), [crop for each in held_out for crop in each.crops]
-        )
-        with atomically(out) as draft:
-            draft.mkdir()
-            export_embedder(
-                model.cpu(),
-                draft,
-                name=out.resolve().name,
-                licence=f"{bundle.manifest.licence}; adapted on its owner's pictures",
-                calibration={
-                    kind: (
-                        strangers,
-                        bundle.manifest.thresholds[kind]
-                        if kind in bundle.manifest.strangers
-                        else USUAL_THRESHOLD,
-                    )
-                },
-            )
-            open_engine(Bundle.open(draft), runtime_for("cpu"), "fp32")
-    shutil.rmtree(run)
+    before, run = track_map(model, held_out, device), loop.unfinished(out)
+    with loop.claim(run):
+        learn(model, training, replace(recipe, model=model.architecture), run, device, origin=str(bundle))
+        trial = Trial(len(held_out), before, track_map(model, held_out, device))
+        if trial.improved:
+            # Two of these tracks may show one subject, which would ruin a threshold but hardly moves a mean.
+            crops = [crop for each in held_out for crop in each.crops]
+            strangers, _ = calibrate(embed_with(model, device), crops)
+            _write(model, bundle.manifest, kind, strangers, out)
+        shutil.rmtree(run)
     return trial
+
+
+def _write(model: Embedder, earlier: Manifest, kind: Kind, strangers: Strangers, out: Path) -> None:
+    threshold = earlier.thresholds[kind] if kind in earlier.strangers else USUAL_THRESHOLD
+    with atomically(out) as draft:
+        draft.mkdir()
+        export_embedder(
+            model.cpu(),
+            draft,
+            name=out.resolve().name,
+            licence=f"{earlier.licence}; adapted on its owner's pictures",
+            calibration={kind: (strangers, threshold)},
+        )
+        open_engine(Bundle.open(draft), runtime_for("cpu"), "fp32")

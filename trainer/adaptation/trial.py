@@ -7,7 +7,8 @@ import torch
 
 from resight.errors import InputError
 from resight.inference.embedding import Vectors
-from resight.pictures import Picture, resize
+from resight.inference.fitting import stretched
+from resight.pictures import Picture
 from trainer.adaptation.tracks import Track
 from trainer.augmentation import Augmenter
 from trainer.datasets.labelled import Retrieval
@@ -43,15 +44,14 @@ def track_map(model: Embedder, tracks: Sequence[Track], device: torch.device) ->
     embed, change, size = embed_with(model, device), Augmenter(_ANOTHER_CAMERA), model.architecture
 
     def embed_changed(pictures: Sequence[Picture]) -> Vectors:
-        batch = np.stack([resize(picture, height=size.height, width=size.width) for picture in pictures])
+        batch = stretched(pictures, size.height, size.width)
         return embed(list(change(torch.from_numpy(batch)).round().clamp(0, 255).byte().numpy()))
 
     crops = [crop for track in tracks for crop in track.crops]
     torch.manual_seed(0)  # every model meets the same changes
     plain, cameras = embed_crops(embed, crops), np.array([crop.camera for crop in crops])
-    apart = Retrieval.among(
-        [crop._replace(camera=n) for n, crop in enumerate(crops)]
-    )  # only itself is ignored
+    # With a camera each, a query ignores only itself.
+    apart = Retrieval.among([crop._replace(camera=n) for n, crop in enumerate(crops)])
     rows = (
         np.where(cameras[:, None] == cameras, each @ plain.T, -1)
         for each in (plain, embed_crops(embed_changed, crops))

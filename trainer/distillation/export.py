@@ -9,18 +9,20 @@ from pathlib import Path
 
 import onnx
 
-from resight.inference.bundle import GRAPH, INT8_GRAPH, Bundle, Manifest
-from resight.inference.detection import DetectionModel
+from resight.inference.bundle import DETECTOR_OUTPUTS, GRAPH, INT8_GRAPH, Bundle, Manifest
+from resight.inference.detection import DetectionModel, input_size
 from resight.inference.engine import Engine, open_engine
+from resight.inference.fitting import stretched
 from resight.inference.runtime import Runtime, runtime_for
 from resight.pictures import Picture
+from resight.samples.mosaics import sample_mosaics
 from resight.vocabulary import Kind
 from trainer import validation
 from trainer.distillation.labelling import Labelled
 from trainer.distillation.trial import Agreement, agreements
 from trainer.export.detector import write_int8_graph
 from trainer.export.tracing import trace, write_test_vectors
-from trainer.models.light import OUTPUTS, LightDetector
+from trainer.models.light import LightDetector
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +39,11 @@ def export_light(
     held_out: Sequence[Labelled],
 ) -> dict[Kind, Agreement]:
     """Returns the agreement of the engine that will serve on this processor."""
-    # A frame of the site, since the model may find nothing in any other, and then nothing would be checked.
-    tested = max(held_out, key=lambda frame: frame.found.confident.sum()).picture[None].copy()
-    write_test_vectors(folder, model, tested, OUTPUTS)
-    onnx.save(trace(model, tested, OUTPUTS, any_size=True, optimise=True), folder / GRAPH)
+    # Never a frame of the site: a bundle is passed around, and erasure does not reach it.
+    crowds = [sample_mosaics(kind)[-1].picture for kind in model.kinds]
+    tested = stretched(crowds, *input_size(manifest.preprocessing, crowds[0].shape))
+    write_test_vectors(folder, model, tested, DETECTOR_OUTPUTS)
+    onnx.save(trace(model, tested, DETECTOR_OUTPUTS, any_size=True, optimise=True), folder / GRAPH)
     write_int8_graph(folder, [each.picture for each in training[:: -(-len(training) // _CALIBRATION_FRAMES)]])
     bundle, runtime = Bundle.seal(folder, manifest), runtime_for("cpu")
     compare = _comparison(open_engine(bundle, runtime, "fp32"), held_out)

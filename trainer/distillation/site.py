@@ -4,7 +4,6 @@ import hashlib
 import logging
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -15,7 +14,7 @@ from resight.inference.bundle import Bundle, Manifest, Preprocessing
 from resight.inference.catalog import find_bundle
 from resight.inference.models import Models
 from resight.vocabulary import Kind
-from trainer import CHECKPOINT, loop
+from trainer import loop
 from trainer.checkpoint import Checkpoint
 from trainer.devices import torch_device
 from trainer.distillation.export import export_light
@@ -25,7 +24,7 @@ from trainer.distillation.sampling import Footage, sample
 from trainer.distillation.trial import Agreement, agreements, calibrate, divide, in_pytorch, subjects
 from trainer.losses.box_quality import BoxQualityObjective
 from trainer.models.light import LightDetector
-from trainer.recipe import Light, Recipe, load_recipe
+from trainer.recipe import Light, load_recipe
 from trainer.step import Stepper
 
 log = logging.getLogger(__name__)
@@ -48,7 +47,7 @@ def distil(
     torch.manual_seed(recipe.seed)
     model = LightDetector(recipe.model, list(manifest.thresholds))  # before labelling, since it may fail
     stepper = Stepper(BoxQualityObjective(model, recipe.losses), recipe.schedule, trains_on)
-    run = out.with_name(f"{out.name}.unfinished")
+    run = loop.unfinished(out)
     with loop.claim(run):
         # Named by its inputs, so that other footage or another teacher starts afresh.
         inputs = run / hashlib.sha256(f"{footage.identity()} {heavy}".encode()).hexdigest()[:16]
@@ -62,7 +61,10 @@ def distil(
         except InputError:
             shutil.rmtree(run)
             raise
-        _train(model, stepper, MosaicBatches(training, model.kinds, recipe), recipe, inputs, trains_on)
+        state = loop.resumed(Checkpoint(recipe, [], 1, 0, {}, {}), inputs, model, stepper)
+        loop.take_steps(
+            model, MosaicBatches(training, model.kinds, recipe), stepper, state, inputs, trains_on
+        )
         calibrate(model.cpu().eval(), manifest, held_out)
         _require_agreement(agreements(in_pytorch(model, manifest), held_out), learned, run)
         with atomically(out) as draft:
@@ -107,22 +109,6 @@ def _learnable(
     for kind in (kind for kind in kinds if kind not in learned):
         log.warning("The footage shows too few of kind %s (%d) to learn new ones from.", kind, counts[kind])
     return learned
-
-
-def _train(
-    model: LightDetector,
-    stepper: Stepper,
-    batches: MosaicBatches,
-    recipe: Recipe,
-    folder: Path,
-    device: torch.device,
-) -> None:
-    state = Checkpoint(recipe, [], 1, 0, {}, {})
-    if (folder / CHECKPOINT).exists() and (saved := Checkpoint.load(folder)).recipe == recipe:
-        state = replace(state, step=saved.step)
-        model.load_state_dict(saved.model)
-        stepper.restore(saved.training)
-    loop.take_steps(model, batches, stepper, state, folder, device)
 
 
 def _require_agreement(results: dict[Kind, Agreement], kinds: Sequence[Kind], run: Path) -> None:

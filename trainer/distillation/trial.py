@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from msgspec.structs import replace
 from scipy.optimize import minimize
 from scipy.special import logit
 
 from resight.boxes import Flags, Floats, overlaps
-from resight.inference.bundle import Arrays, Bundle, Manifest
+from resight.inference.bundle import DETECTOR_OUTPUTS, Arrays, Bundle, Manifest
 from resight.inference.detection import DetectionModel, Detections
 from resight.inference.engine import Engine
 from resight.pictures import Picture
 from resight.vocabulary import Kind
 from trainer.distillation.labelling import Labelled, novelty
-from trainer.models.light import OUTPUTS, LightDetector
+from trainer.export.tracing import outputs_of
+from trainer.models.light import LightDetector
 
 _STRETCHES, _HELD_OUT_EVERY = 30, 6
 _SAME = 0.5  # overlap
@@ -56,10 +56,8 @@ class _TorchSession:
     def __init__(self, model: LightDetector) -> None:
         self._model = model
 
-    @torch.no_grad()
     def run(self, pictures: Picture) -> Arrays:
-        outputs = self._model(torch.from_numpy(pictures))
-        return {name: output.numpy() for name, output in zip(OUTPUTS, outputs, strict=True)}
+        return outputs_of(self._model, pictures, DETECTOR_OUTPUTS)
 
 
 def divide(frames: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:

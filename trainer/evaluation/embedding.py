@@ -7,7 +7,8 @@ import torch
 
 from resight.errors import InputError
 from resight.inference.embedding import Vectors, unit
-from resight.pictures import Picture, resize
+from resight.inference.fitting import stretched
+from resight.pictures import Picture
 from trainer.datasets.labelled import Crop, Retrieval
 from trainer.models.embedder import Embedder
 
@@ -23,7 +24,7 @@ def embed_with(model: Embedder, device: torch.device) -> Embed:
 
     @torch.no_grad()
     def embed(crops: Sequence[Picture]) -> Vectors:
-        batch = np.stack([resize(crop, height=size.height, width=size.width) for crop in crops])
+        batch = stretched(crops, size.height, size.width)
         return unit(model(torch.from_numpy(batch).to(device)).cpu().numpy())
 
     return embed
@@ -34,9 +35,8 @@ def embed_retrieval(embed: Embed, retrieval: Retrieval) -> tuple[Vectors, Vector
     if not retrieval.queries or not retrieval.gallery:
         raise InputError("The data set lacks this part: it holds no query or no gallery.")
     queries = embed_crops(embed, retrieval.queries)
-    return queries, queries if retrieval.gallery is retrieval.queries else embed_crops(
-        embed, retrieval.gallery
-    )
+    same = retrieval.gallery is retrieval.queries
+    return queries, queries if same else embed_crops(embed, retrieval.gallery)
 
 
 def embed_crops(embed: Embed, crops: Sequence[Crop]) -> Vectors:

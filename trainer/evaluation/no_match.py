@@ -41,24 +41,18 @@ def calibrate(embed: Embed, crops: Sequence[Crop]) -> tuple[Strangers, float]:
     order = np.random.default_rng(0).permutation(len(crops))[:REFERENCE_SIZE]
     crops = [crops[place] for place in order]
     identities = np.array([crop.identity for crop in crops])
-    others = identities[:, None] != identities
-    if not others.any():
+    if len(set(identities)) < 2:
         raise InputError("A match threshold needs a development part with two identities or more.")
     sizes = Counter(crop.camera for crop in crops)  # loose pictures each count as a camera; pool those
     cameras = np.array([crop.camera if sizes[crop.camera] >= _FEWEST_IN_CAMERA else -1 for crop in crops])
-    colour, grey = (
-        vectors @ vectors.T
-        for vectors in (
-            embed_crops(embed, crops),
-            embed_crops(lambda some: embed([*map(without_colour, some)]), crops),
-        )
-    )
-    strangers = Strangers.measure(colour[others], grey[others])
+    colour = embed_crops(embed, crops)
+    grey = embed_crops(lambda some: embed([*map(without_colour, some)]), crops)
+    strangers = Strangers.measure(colour, grey, identities)
     thresholds = []
-    for cosines in (colour, grey):
+    for vectors in (colour, grey):
         nearest = [
-            camera_scores(row[kept], cameras[kept], strangers, grey=cosines is grey).max()
-            for row, kept in zip(cosines, others, strict=True)
+            camera_scores(row[others], cameras[others], strangers, grey=vectors is grey).max()
+            for row, others in zip(vectors @ vectors.T, identities[:, None] != identities, strict=True)
         ]
         thresholds.append(float(np.quantile(nearest, 1 - _AIMED_AT)))
     # Crops of one person in one camera are all but the same stranger, and a gallery would hold them once.

@@ -10,20 +10,18 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from resight.inference.bundle import GRAPH, INT8_GRAPH, Bundle, Manifest, Preprocessing
+from resight.importing.layouts import DETR_BUDGET
+from resight.inference.bundle import GRAPH, INT8_GRAPH, Bundle, Manifest
 from resight.inference.detection import input_size
-from resight.pictures import Picture, resize
-from resight.samples import sample_frames
-
-_PREPROCESSING = Preprocessing(576, 768, keep_aspect=True)
-_TEST_EVERY = 4  # these sample frames check engines; the others calibrate int8
+from resight.inference.fitting import stretched
+from resight.pictures import Picture
+from resight.samples import TEST_EVERY, sample_frames
 
 
 def export_detector(name: str, folder: Path) -> None:
     frames = sample_frames()
-    height, width = input_size(_PREPROCESSING, frames[0].shape)
-    pictures = np.stack([resize(frame, height=height, width=width) for frame in frames])
-    tested = np.arange(len(pictures)) % _TEST_EVERY == 0
+    pictures = stretched(frames, *input_size(DETR_BUDGET, frames[0].shape))
+    tested = np.arange(len(pictures)) % TEST_EVERY == 0
     # This runs on a user's first `index`, and has its 2 GB of memory. So each step has a fresh process,
     # and calibration, which holds every layer's output at once, sees a quarter of a picture at a time.
     halves = [half for picture in pictures[~tested] for half in np.split(picture, 2)]
@@ -37,7 +35,7 @@ def export_detector(name: str, folder: Path) -> None:
 def _write_graph(name: str, folder: Path, pictures: Picture) -> Manifest:
     from trainer.export.hugging_face import write_graph
 
-    return write_graph(name, folder, pictures, _PREPROCESSING)
+    return write_graph(name, folder, pictures)
 
 
 def write_int8_graph(folder: Path, pictures: Sequence[Picture]) -> None:

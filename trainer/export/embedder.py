@@ -10,8 +10,8 @@ import torch
 from onnx import helper, numpy_helper
 
 from resight.inference.bundle import GRAPH, Bundle, Manifest, Preprocessing
+from resight.inference.fitting import stretched
 from resight.likeness import Strangers
-from resight.pictures import resize
 from resight.samples import sample_crops
 from resight.vocabulary import Kind
 from trainer.datasets.labelled import CropSet
@@ -38,7 +38,7 @@ def export_embedder(
     `compact` stores weights as int8, in a quarter of the space.
     """
     size = model.architecture
-    pictures = np.stack([resize(crop, height=size.height, width=size.width) for crop in sample_crops()])
+    pictures = stretched(sample_crops(), size.height, size.width)
     write_test_vectors(folder, model, pictures, ["vectors"])
     fold_convolutions(model)
     # Unoptimised, the graph keeps each weight under its PyTorch name, so the model can be rebuilt.

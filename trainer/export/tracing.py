@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import torch
 
-from resight.inference.bundle import TEST_VECTORS
+from resight.inference.bundle import TEST_VECTORS, Arrays
 from resight.pictures import Picture
 
 _OPSET = 20
@@ -41,10 +41,15 @@ def trace(
 
 
 @torch.inference_mode()
+def outputs_of(model: torch.nn.Module, pictures: Picture, outputs: Sequence[str]) -> Arrays:
+    """One picture at a time, to spare memory."""
+    results = [model(torch.from_numpy(picture[None])) for picture in pictures]
+    columns = zip(*(result if isinstance(result, tuple) else (result,) for result in results), strict=True)
+    return {name: torch.cat(column).numpy() for name, column in zip(outputs, columns, strict=True)}
+
+
 def write_test_vectors(
     folder: Path, model: torch.nn.Module, pictures: Picture, outputs: Sequence[str]
 ) -> None:
-    results = [model(torch.from_numpy(picture[None])) for picture in pictures]
-    columns = zip(*(result if isinstance(result, tuple) else (result,) for result in results), strict=True)
-    arrays = {name: torch.cat(column).numpy() for name, column in zip(outputs, columns, strict=True)}
+    arrays = outputs_of(model, pictures, outputs)
     np.savez_compressed(folder / TEST_VECTORS, allow_pickle=False, pictures=pictures, **arrays)

@@ -14,8 +14,6 @@ from resight.vocabulary import Kind
 from trainer.models.backbones import create_backbone, projection
 from trainer.recipe import Light
 
-OUTPUTS = ("scores", "boxes")
-
 _FINEST = 8  # stride
 _FIRST_SCORE = 0.01  # or the background would swamp the first steps
 _FIRST_REACH = 3.0  # strides from a cell's centre to each side of its box

@@ -1,8 +1,7 @@
-"""Whether an imported embedder tells the samples apart, and whether other settings would suit it better."""
+"""Whether an imported embedder tells the samples apart, and whether another scale would suit it better."""
 
 import logging
 from dataclasses import dataclass
-from itertools import product
 from typing import get_args
 
 import numpy as np
@@ -10,15 +9,14 @@ from numpy.typing import NDArray
 
 from resight.errors import InputError
 from resight.importing.candidate import Candidate
-from resight.importing.options import Channels, Encoding, Scale
+from resight.importing.options import Encoding, Scale
 from resight.pictures import Picture, resize
 from resight.samples import sample_subjects
 from resight.vocabulary import Kind
 
 _MIN_ORDERED = 0.8  # chance gives 0.5
 _MIN_GAP = 0.01
-# How many times wider another setting's gap must be. Channels move it so little that they only get a warning.
-_CLEARLY_WIDER, _NOTICEABLY_WIDER = 1.4, 1.05
+_CLEARLY_WIDER = 1.4  # how many times wider another scale's gap must be
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +30,8 @@ class _Separation:
     def passes(self) -> bool:
         return self.ordered >= _MIN_ORDERED and self.gap >= _MIN_GAP
 
-    def beats(self, other: _Separation, factor: float) -> bool:
-        wider = self.ordered >= other.ordered and self.gap > factor * other.gap
+    def beats(self, other: _Separation) -> bool:
+        wider = self.ordered >= other.ordered and self.gap > _CLEARLY_WIDER * other.gap
         return self.passes and (wider or not other.passes)
 
 
@@ -42,26 +40,25 @@ def check_embedder(candidate: Candidate, kind: Kind) -> None:
     crops = [view for subject in subjects for view in _views(subject.crop)]
     identities = np.repeat([subject.identity for subject in subjects], len(crops) // len(subjects))
     given = candidate.encoding
+    # The other order of channels is not tried: it moves the gap little, and either way.
     results = {
         each: _separation(Candidate(candidate.source, candidate.reading, each), crops, identities)
-        for each in (Encoding(*pair) for pair in product(get_args(Channels), get_args(Scale)))
+        for each in (Encoding(given.channels, scale) for scale in get_args(Scale))
     }
     own = results[given]
     finding = f"sets the samples' true pairs {own.gap:.2f} above strangers, and {own.ordered:.0%} in order"
-    if better := [each for each, result in results.items() if result.beats(own, _CLEARLY_WIDER)]:
+    if better := [each for each, result in results.items() if result.beats(own)]:
         best = max(better, key=lambda each: results[each].gap)
         raise InputError(
             f"With {given}, the model {finding}. With {best} it reaches {results[best].gap:.2f} and "
-            f"{results[best].ordered:.0%}: use that scale and its makers' channels, or --no-check."
+            f"{results[best].ordered:.0%}: use that, or --no-check."
         )
     if not own.passes:
         raise InputError(
-            f"The model only {finding}, and no other --channels or --scale helps; check --layout and --kind, "
+            f"The model only {finding}, and no other --scale helps; check --layout, --channels and --kind, "
             "or use --no-check if it is made for other scenes."
         )
     log.info("It %s. The samples cannot confirm an embedder's --channels.", finding)
-    if results[given.swapped()].beats(own, _NOTICEABLY_WIDER):
-        log.warning("It does a little better with %s; see which its makers use.", given.swapped())
 
 
 def _views(crop: Picture) -> list[Picture]:

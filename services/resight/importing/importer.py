@@ -18,18 +18,15 @@ from resight.importing.layouts import LAYOUTS, Probe, Reading, other_readings
 from resight.importing.options import Encoding, ImportOptions
 from resight.importing.reference import Reference
 from resight.importing.source import Source, read_source
-from resight.importing.thresholds import sample_strangers
 from resight.importing.wrapping import wrap
 from resight.inference.bundle import GRAPH, TEST_VECTORS, Bundle, Manifest, Preprocessing
 from resight.inference.detection import MAX_SIDE, STRIDE
 from resight.inference.engine import open_engine
-from resight.inference.fitting import fit
+from resight.inference.fitting import stretched
 from resight.inference.runtime import runtime_for
-from resight.likeness import USUAL_THRESHOLD
-from resight.samples import sample_crops, sample_frames
+from resight.likeness import USUAL_THRESHOLD, Strangers, without_colour
+from resight.samples import TEST_EVERY, sample_crops, sample_frames, sample_subjects
 from resight.vocabulary import Kind
-
-_TEST_EVERY = 4  # of the sample frames
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +52,7 @@ def import_model(path: Path, folder: Path, options: ImportOptions) -> Bundle:
     elif options.check:
         check_embedder(candidate, options.kind or "person")
     thresholds = _thresholds(candidate, options)
-    pictures, _ = candidate.fit(sample_frames()[::_TEST_EVERY] if reading.classes else sample_crops())
+    pictures, _ = candidate.fit(sample_frames()[::TEST_EVERY] if reading.classes else sample_crops())
     expected = candidate.reference.run(pictures)
     freed = with_free_batch(candidate.model, pictures, expected) if source.batch else None
     manifest = Manifest(
@@ -65,9 +62,7 @@ def import_model(path: Path, folder: Path, options: ImportOptions) -> Bundle:
         preprocessing=reading.preprocessing,
         fixed_batch=None if freed else source.batch,
         thresholds=thresholds,
-        strangers={
-            kind: sample_strangers(candidate.embed, kind) for kind in thresholds if not reading.classes
-        },
+        strangers={kind: _strangers(candidate, kind) for kind in thresholds if not reading.classes},
         classes=reading.classes.names if reading.classes else {},
     )
     with tempfile.TemporaryDirectory() as scratch:  # so that a refusal makes no parent folders either
@@ -95,9 +90,9 @@ def _check_options(options: ImportOptions) -> None:
 def _probe(source: Source, options: ImportOptions) -> Probe:
     """Runs the model once, since a file need not declare the shapes of its outputs."""
     height, width = _size(source, options)
-    stretched = Preprocessing(height, width)
-    pictures, _ = fit(sample_frames()[-1:] * (source.batch or 1), height, width, stretched)
-    outputs = Reference(wrap(source, Encoding("rgb", "0-1"), stretched, None)).run_batch(pictures)
+    pictures = stretched(sample_frames()[-1:] * (source.batch or 1), height, width)
+    model = wrap(source, Encoding("rgb", "0-1"), Preprocessing(height, width), None)
+    outputs = Reference(model).run_batch(pictures)
     any_size = not (options.size or source.height or source.width)
     return Probe(outputs, height, width, any_size, options.classes, source.metadata)
 
@@ -126,3 +121,11 @@ def _thresholds(candidate: Candidate, options: ImportOptions) -> dict[Kind, floa
     if reading.classes and reading.thresholds:
         return {kind: options.threshold or reading.thresholds[kind] for kind in reading.classes.places}
     return {options.kind or "person": USUAL_THRESHOLD}
+
+
+def _strangers(candidate: Candidate, kind: Kind) -> Strangers:
+    """From the samples, for want of a data set."""
+    subjects = sample_subjects(kind)
+    crops = [subject.crop for subject in subjects]
+    colour, grey = candidate.embed(crops), candidate.embed([*map(without_colour, crops)])
+    return Strangers.measure(colour, grey, [subject.identity for subject in subjects]).before_a_new_camera()

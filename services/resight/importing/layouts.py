@@ -17,8 +17,8 @@ from resight.inference.bundle import Arrays, Preprocessing
 from resight.vocabulary import Kind
 
 _SIGMOID_THRESHOLDS: dict[Kind, float] = {"person": 0.5, "vehicle": 0.5}
-_SOFTMAX_THRESHOLDS: dict[Kind, float] = {"person": 0.9, "vehicle": 0.75}
-_DETR_BUDGET = Preprocessing(576, 768, keep_aspect=True)
+SOFTMAX_THRESHOLDS: dict[Kind, float] = {"person": 0.9, "vehicle": 0.75}
+DETR_BUDGET = Preprocessing(576, 768, keep_aspect=True)
 _YOLOX_STRIDES = ((8, 16, 32), (8, 16, 32, 64))
 _MOST_FINAL_BOXES = 1000  # an end-to-end model returns its best 300; the others, thousands of candidates
 
@@ -170,10 +170,10 @@ def _detr(probe: Probe) -> Reading:
     return Reading(
         f"a DETR with {'softmax' if softmax else 'sigmoid'} scores",
         Encoding("rgb", "0-1" if real_time else "imagenet"),
-        _DETR_BUDGET if probe.any_size and not real_time else Preprocessing(probe.height, probe.width),
+        DETR_BUDGET if probe.any_size and not real_time else Preprocessing(probe.height, probe.width),
         head,
         classes,
-        _SOFTMAX_THRESHOLDS if softmax else _SIGMOID_THRESHOLDS,
+        SOFTMAX_THRESHOLDS if softmax else _SIGMOID_THRESHOLDS,
     )
 
 

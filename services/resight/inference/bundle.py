@@ -24,6 +24,7 @@ MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
 INT8_GRAPH = "int8.onnx"  # optional: the same model with calibrated int8 activations
 TEST_VECTORS = "test_vectors.npz"
+DETECTOR_OUTPUTS = ("scores", "boxes")
 
 Task = Literal["detector", "embedder"]
 Letterbox = Literal["corner", "centre"]

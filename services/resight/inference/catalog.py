@@ -45,11 +45,16 @@ def bundle_folder(model: str | Path, task: Task) -> Path:
         name = f"{path.resolve().name}-{hashlib.sha256(repr(files).encode()).hexdigest()[:12]}"
     elif path.is_dir():
         return path
-    elif re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(model)) and not path.parent.exists():
+    elif is_hub_name(model):
         name = str(model).replace("/", "--")
     else:
         raise InputError(f"The {task} {model} is neither a folder nor a Hugging Face name (owner/model).")
     return cache_folder() / "bundles" / f"{task}-{_EXPORT_VERSION}-{name}"
+
+
+def is_hub_name(model: str | Path) -> bool:
+    """A mistyped path is not one, and so is never sent to Hugging Face."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(model))) and not Path(model).parent.exists()
 
 
 def _export(model: str, task: Task, folder: Path) -> None:

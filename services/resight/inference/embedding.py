@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resight.inference.engine import Engine
-from resight.pictures import Picture, resize
+from resight.inference.fitting import stretched
+from resight.pictures import Picture
 
 Vectors = NDArray[np.float32]
 
@@ -24,5 +25,4 @@ class EmbeddingModel:
 
     def embed(self, crops: Iterable[Picture]) -> Vectors:
         size = self.engine.bundle.manifest.preprocessing
-        batch = np.stack([resize(crop, height=size.height, width=size.width) for crop in crops])
-        return unit(self.engine.run(batch)["vectors"])
+        return unit(self.engine.run(stretched(crops, size.height, size.width))["vectors"])

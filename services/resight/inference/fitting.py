@@ -1,6 +1,6 @@
 """Fits pictures to a model's input: stretched, or letterboxed on grey."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -12,13 +12,16 @@ from resight.pictures import Picture, resize
 GREY = 114  # what YOLOX and Ultralytics pad with
 
 
+def stretched(pictures: Iterable[Picture], height: int, width: int) -> Picture:
+    return np.stack([resize(picture, height=height, width=width) for picture in pictures])
+
+
 def fit(
     pictures: Sequence[Picture], height: int, width: int, preprocessing: Preprocessing
 ) -> tuple[Picture, Floats]:
     """The batch, and the box that each picture fills in it, as fractions of the input."""
     if not preprocessing.letterbox:
-        batch = np.stack([resize(picture, height=height, width=width) for picture in pictures])
-        return batch, np.tile([0.0, 0.0, 1.0, 1.0], (len(pictures), 1))
+        return stretched(pictures, height, width), np.tile([0.0, 0.0, 1.0, 1.0], (len(pictures), 1))
     batch = np.full((len(pictures), height, width, 3), GREY, np.uint8)
     windows = []
     for canvas, picture in zip(batch, pictures, strict=True):

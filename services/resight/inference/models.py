@@ -23,10 +23,14 @@ class Models:
     def detector(self, bundle: Bundle) -> DetectionModel:
         return DetectionModel(self._engine(bundle))
 
+    def heavy_detector(self, bundle: Bundle) -> DetectionModel:
+        """A light detector's teacher, or else the detector itself."""
+        return self.detector(_teacher_of(bundle) if bundle.manifest.teacher else bundle)
+
     def detectors(self, bundle: Bundle) -> Detectors:
-        if bundle.manifest.teacher:
-            return Detectors(self.detector(_teacher_of(bundle)), self.detector(bundle))
-        return Detectors(self.detector(bundle))
+        return Detectors(
+            self.heavy_detector(bundle), self.detector(bundle) if bundle.manifest.teacher else None
+        )
 
     def embedder(self, bundle: Bundle) -> EmbeddingModel:
         return EmbeddingModel(self._engine(bundle))

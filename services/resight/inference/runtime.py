@@ -28,13 +28,18 @@ class Runtime(Protocol):
     def load(self, bundle: Bundle, precision: Precision, path: Path) -> Session: ...
 
 
+def gpu_index(device: str) -> int | None:
+    """None for the CPU."""
+    if not (match := re.fullmatch(r"cpu|cuda(?::(\d+))?", device)):
+        raise InputError(f"There is no device {device!r}; use cpu, cuda or cuda:N.")
+    return None if device == "cpu" else int(match[1] or 0)
+
+
 def runtime_for(device: str) -> Runtime:
-    if device == "cpu":
+    if (index := gpu_index(device)) is None:
         from resight.inference.openvino_runtime import OpenVinoRuntime
 
         return OpenVinoRuntime()
-    if match := re.fullmatch(r"cuda(?::(\d+))?", device):
-        from resight.inference.tensorrt_runtime import TensorRtRuntime
+    from resight.inference.tensorrt_runtime import TensorRtRuntime
 
-        return TensorRtRuntime(int(match[1] or 0))
-    raise InputError(f"There is no device {device!r}; use cpu, cuda or cuda:N.")
+    return TensorRtRuntime(index)

@@ -12,6 +12,8 @@ from resight.boxes import Floats, cut, from_xywh
 from resight.pictures import Picture, pictures_in, read_picture
 from resight.vocabulary import Kind
 
+TEST_EVERY = 4  # these frames check a detector's engines; the others may calibrate int8
+
 _FOLDER = Path(__file__).parent
 _LABELS: dict[Kind, list[tuple[str, str, tuple[int, int, int, int]]]] = {  # frame, identity, x, y, w, h
     "vehicle": [
