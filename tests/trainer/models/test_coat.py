@@ -48,6 +48,14 @@ def test_an_exported_graph_ranks_no_more_boxes_than_tensorrt_can():
     assert graph.graph.output[0].type.tensor_type.shape.dim[1].dim_value == 3840
 
 
+def test_proposals_keep_their_order_when_every_chance_rounds_to_one(untrained):
+    model = untrained(*SMALL, "model.proposals=[40, 20]")
+    anchors = torch.tensor([[3.0 * n, 0, 3 * n + 2, 50] for n in range(40)])
+    logits = 30.0 + torch.randperm(40)[None]
+    proposals = model.propose(anchors, logits, torch.zeros(1, 40, 4))
+    assert_close(proposals, anchors[logits.topk(20).indices])
+
+
 def test_offsets_move_boxes_onto_their_targets():
     boxes, targets = random_boxes(2, 20, room=50, size=40)
     assert_close(

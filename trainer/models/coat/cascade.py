@@ -63,8 +63,10 @@ class Coat(nn.Module):
     def propose(self, anchors: Tensor, logits: Tensor, offsets: Tensor) -> Tensor:
         """B×N×4. If too few survive suppression, the best of the others fill up."""
         before, after = self.architecture.training_proposals if self.training else self.architecture.proposals
-        logits, boxes = best(logits.detach(), moved(anchors, offsets.detach(), self.frame), before)
-        return best(logits.sigmoid() + survivors(boxes, _PROPOSAL_OVERLAP), boxes, after)[1]
+        _, boxes = best(logits.detach(), moved(anchors, offsets.detach(), self.frame), before)
+        # By place, since high chances round to 1, and each library would break those ties in its own way.
+        places = torch.arange(boxes.shape[1], device=boxes.device) / boxes.shape[1]
+        return best(survivors(boxes, _PROPOSAL_OVERLAP) - places, boxes, after)[1]
 
     def pool(self, maps: Tensor, boxes: Tensor) -> Tensor:
         return roi_align(maps, boxes / STRIDE, self.architecture.grid)
