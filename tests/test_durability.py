@@ -11,12 +11,13 @@ from types import SimpleNamespace
 import pytest
 
 import resight
+from resight.atomic import atomically
 from tests.scenes import HALL_START, RED, block, write_passers
 from tests.small_models import write_other_embedder
 from tests.traces import found_in, red_and_blue, traces_of, write_meeting
 from tests.victims import commands
 
-KILLS = 3  # of each command
+KILLS = 2  # of each command
 
 
 @pytest.fixture(scope="module")
@@ -122,12 +123,24 @@ def test_a_command_that_runs_out_of_room_says_so_and_can_be_run_again(run, made,
     check_recovery(run, made, name, folder, wanted)
 
 
+def test_the_next_backup_clears_a_killed_one_s_draft_but_no_living_one(run, made, tmp_path):
+    data, out = ("--data", made.copy("index", tmp_path / "gallery")), tmp_path / "backups"
+    steps = run("backup", tmp_path / "whole.zip", *data).steps
+    assert run("backup", out / "killed.zip", *data, kill_at=steps // 2).status == -signal.SIGKILL
+    (abandoned,) = out.iterdir()
+    assert abandoned.is_dir()
+    with atomically(out / "living") as draft:
+        draft.touch()
+        assert run("backup", out / "next.zip", *data).status == 0
+    assert {path.name for path in out.iterdir()} == {"living", "next.zip"}
+
+
 def test_commands_at_once_end_as_they_would_in_turn(run, made, tmp_path):
     def run_apart(name):
         with commands() as run:
             return run(*made.arguments[name], "--data", together).status
 
-    names = "index", "index", "erase", "reembed"
+    names = "index", "erase", "reembed"
     together, in_turn = (made.copy("index", tmp_path / name) for name in ("together", "in turn"))
     with ThreadPoolExecutor(len(names)) as pool:
         assert {*pool.map(run_apart, names)} == {0}

@@ -144,6 +144,16 @@ def test_what_was_decided_since_does_not_roll_back(made, folder, small_models, t
         assert not gallery.index(made.video, start=HALL_START)[0].already_indexed
 
 
+def test_a_mask_over_stored_pictures_reaches_the_backup(made, folder):
+    with resight.open(folder) as gallery:
+        gallery.set_masks("meeting", [[(0, 0), (1, 0), (1, 0.4), (0, 0.4)]], stored="erase")
+        wanted = [*map(gallery.sighting, gallery.sightings())]
+    resight.restore(made.file, folder)
+    assert not found_in(folder, made.traces)
+    with resight.open(folder) as gallery:
+        assert [*map(gallery.sighting, gallery.sightings())] == wanted != []
+
+
 def test_a_shorter_retention_applies_to_the_backup(tmp_path):
     folder, now = tmp_path / "gallery", time.time()
     live = Source(id="live", camera="gate", live=True)

@@ -19,7 +19,7 @@ from resight.backups.surviving import is_sound
 from resight.embedded.holding import Hold
 from resight.errors import InputError
 from resight.inference.bundle import MANIFEST
-from resight.matcher.database import DATABASE, transaction
+from resight.matcher.database import DATABASE, check_folder, transaction
 from resight.matcher.spaces import drop_unused_embedders
 from resight.names import check_reason
 from resight.vocabulary import MATCHER_LOCK
@@ -46,9 +46,7 @@ def restore(file: PathLike, folder: PathLike, *, reason: str = "") -> Restored:
     manifest = checked(file)
     if (folder / MATCHER_LOCK).exists():
         raise InputError(f"{folder} is a cluster's shard, which rebuilds itself from Kafka.")
-    if folder.is_file():
-        raise InputError(f"{folder} is a file; a gallery is a folder.")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    check_folder(folder, make=True)
     with closing(Hold(folder, alone=True)), scratch_beside(folder / DATABASE) as scratch:
         unpack(file, manifest, draft := scratch / "backup")
         lost = [name for name in STATE_FILES if not is_sound(folder / name)]

@@ -29,9 +29,9 @@ def surviving_rows(folder: Path, query: str, parse: Callable[[sqlite3.Row], Any]
     if not _has_content(folder / DATABASE):
         return Rows(found, whole=False)
     try:
-        scrub(folder, rewrite=False, patience_seconds=0)  # a killed process may have left rows in the log
         with transaction(folder) as database:
             found.extend(map(parse, database.execute(query)))
+        scrub(folder, rewrite=False, patience_seconds=0)  # the log will go before the file does
     except DecodeError, TypeError, ValueError:
         return Rows(found, whole=False)
     except ResightError as error:

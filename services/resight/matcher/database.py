@@ -97,6 +97,13 @@ _TABLES = (
 )
 
 
+def check_folder(folder: Path, *, make: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise ResightError(f"{folder} is a file; a gallery is a folder.")
+    if make:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
 @contextmanager
 def transaction(folder: Path, *, write: bool = False, create: bool = True) -> Iterator[sqlite3.Connection]:
     """Each has its own connection, so any thread or process may take one. Reading creates nothing.
@@ -105,12 +112,9 @@ def transaction(folder: Path, *, write: bool = False, create: bool = True) -> It
     Without `create`, a write to a gallery that is not there is forgotten.
     """
     path = folder / DATABASE
-    if folder.exists() and not folder.is_dir():
-        raise ResightError(f"{folder} is a file; a gallery is a folder.")
-    if write and create:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not path.exists():
-            _create(path)
+    check_folder(folder, make=write and create)
+    if write and create and not path.exists():
+        _create(path)
     try:
         stored = path.exists()
         address = path.absolute().as_uri() if stored else ":memory:"
@@ -133,7 +137,10 @@ def transaction(folder: Path, *, write: bool = False, create: bool = True) -> It
 
                 catch_up(database)
     except sqlite3.DatabaseError as error:
-        raise ResightError(f"The gallery {folder} cannot be used: {error}.") from error
+        # Even a reader needs a small side file, and SQLite calls the lack of room for it an I/O error.
+        full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_IOERR_SHMSIZE
+        reason = "its disk is full" if full else error
+        raise ResightError(f"The gallery {folder} cannot be used: {reason}.") from error
 
 
 def scrub(folder: Path, *, rewrite: bool, patience_seconds: float) -> None:

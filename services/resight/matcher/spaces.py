@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from resight.atomic import atomically, scratch_beside
+from resight.atomic import atomically, clear_abandoned, scratch_beside
 from resight.errors import InputError
 from resight.inference.bundle import MANIFEST, Bundle
 from resight.inference.catalog import SHIPPED_EMBEDDER, find_bundle
@@ -122,6 +122,7 @@ def change_embedder(folder: Path, bundle: Bundle, embed: Embed) -> Iterator[tupl
 
 
 def drop_unused_embedders(folder: Path) -> None:
+    clear_abandoned(folder / "embedders")
     used = spaces_in(folder).values()
     for copy in list(folder.glob("embedders/*")):
         if re.fullmatch(_OWN_FOLDER, copy.name) and copy.name not in used:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from resight.errors import ResightError
+from resight.matcher.database import check_folder
 
 FORMAT_VERSION = 1
 
@@ -119,9 +120,7 @@ class StateFile:
             raise ResightError(f"{self._path} cannot be used: {error}.") from error
 
     def _prepare(self) -> None:
-        if self._folder.is_file():
-            raise ResightError(f"{self._folder} is a file; a gallery is a folder.")
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        check_folder(self._folder, make=True)
         if not os.access(self._folder, os.W_OK):
             raise ReadOnlyError(f"The gallery {self._folder} cannot be written to.")
         if not self._path.exists():
