@@ -16,8 +16,13 @@ from resight.wire import FORMAT_VERSION
 def live_source(camera: str, *, epoch: int, start_time_ns: int) -> Source:
     check_name(camera, of="camera")
     fingerprint = hashlib.sha256(b"live\0" + camera.encode()).hexdigest()[:32]
-    return Source(
-        id=fingerprint, camera=camera, name="live", start_time_ns=start_time_ns, epoch=epoch, live=True
+    return Source(  # under an id that no upload can have
+        id=f"live-{fingerprint}",
+        camera=camera,
+        name="live",
+        start_time_ns=start_time_ns,
+        epoch=epoch,
+        live=True,
     )
 
 

@@ -16,7 +16,7 @@ from tests.serving import new_token, server_of
 
 
 def test_a_token_works_until_it_is_revoked_and_is_never_stored(cli, folder, small_models):
-    secret = cli("token", "create", "--role", "operator", "--name", "Ana", "--data", folder).stdout.strip()
+    secret = cli("token", "create", "--role", "operator", "--name", "Desk", "--data", folder).stdout.strip()
     with server_of(folder, **small_models) as address, resight.Client(address, token=f"{secret}\n") as client:
         assert client.search(block(RED)).matches
         refusal = cli("token", "list", "--server", address, status=1, RESIGHT_TOKEN=secret).stderr
@@ -25,7 +25,7 @@ def test_a_token_works_until_it_is_revoked_and_is_never_stored(cli, folder, smal
         )
         admin = {"RESIGHT_SERVER": address, "RESIGHT_TOKEN": new_token(folder)}
         listed = json.loads(cli("token", "list", "--json", **admin).stdout)
-        assert [(each["name"], each["role"]) for each in listed] == [("Ana", "operator"), ("", "admin")]
+        assert [(each["name"], each["role"]) for each in listed] == [("Desk", "operator"), ("", "admin")]
         cli("token", "revoke", listed[0]["id"], **admin)
         with pytest.raises(resight.TokenError, match="revoked"):
             client.search(block(RED))

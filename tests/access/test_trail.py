@@ -20,7 +20,7 @@ from tests.serving import new_token, served, server_of
 
 USER = pwd.getpwuid(os.getuid()).pw_name
 REASON = "=HYPERLINK(\"x\")\r\n2\t<script>[red], 'forged'\u202e"
-NAME = '@Ana "<i>[bold]'
+NAME = '@Desk "<i>[bold]'
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def change(folder, script):
 
 def test_it_says_who_did_what_and_why_and_holds_no_picture_or_password(folder, small_models, query):
     began, local = datetime.now(UTC), resight.open(folder, **small_models)
-    token = local.create_token("operator", name="Ana", reason="night shift")
+    token = local.create_token("operator", name="Desk", reason="night shift")
     with server_of(folder, **small_models) as address, resight.Client(address, token=token.secret) as client:
         (match,) = client.search(query, since="2027-01-05T09:00Z", reason="lost child").matches
         assert not list(client.sightings(kind="vehicle", reason="case 7"))
@@ -50,9 +50,9 @@ def test_it_says_who_did_what_and_why_and_holds_no_picture_or_password(folder, s
     trail = local.audit()
     assert [(e.who, e.origin, e.operation, e.allowed, e.reason) for e in trail.entries] == [
         (USER, "local", "create_token", True, "night shift"),
-        ("Ana", "127.0.0.1", "search", True, "lost child"),
-        ("Ana", "127.0.0.1", "list_sightings", True, "case 7"),
-        ("Ana", "127.0.0.1", "remove_camera", False, ""),
+        ("Desk", "127.0.0.1", "search", True, "lost child"),
+        ("Desk", "127.0.0.1", "list_sightings", True, "case 7"),
+        ("Desk", "127.0.0.1", "remove_camera", False, ""),
         (USER, "local", "add_camera", True, ""),
         (USER, "local", "remove_camera", True, ""),
         (USER, "local", "reembed", True, ""),

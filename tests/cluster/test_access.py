@@ -25,7 +25,7 @@ def test_services_share_tokens_and_one_trail_that_outlasts_redis(cluster, passer
         cluster.variables["RESIGHT_REDIS"] = redis.address
         cluster.start()
         (first,) = eventually(lambda: re.findall(r"RESIGHT_TOKEN=(\w+)", cluster["matcher"].log.read_text()))
-        name = '=Ana "<b>"'
+        name = '=Desk "<b>"'
         secret = cli("token", "create", "--role=operator", "--name", name, **cluster.variables).stdout.strip()
         assert "RESIGHT_REDIS" in cli("token", "list", "--data", cluster.folder / "matcher", status=1).stderr
         for service in cluster.services:

@@ -10,6 +10,7 @@ import pytest
 import resight
 from resight.embedded import indexer
 from resight.matcher import coding, database
+from resight.matcher.gallery import Gallery
 from resight.matcher.stage import MatcherStage
 from resight.v1.topics_pb2 import Source
 from tests.matcher.events import sighting
@@ -36,6 +37,18 @@ def test_indexing_outwaits_a_rewrite_that_is_longer_than_its_timeout(
     monkeypatch.setattr(indexer, "relay", relay_while_locked)
     with resight.open(folder, **small_models) as gallery:
         assert gallery.index(write_meeting(tmp_path / "door.mp4"))[0].sightings == 2
+
+
+def test_live_video_is_not_held_up_while_the_gallery_is_locked(tmp_path):
+    source, earlier_stage = Source(id="l", camera="gate", live=True), SimpleNamespace(process=list)
+    events = [sighting(source, f"s{n}") for n in range(200)]
+    MatcherStage(tmp_path).process(events[:1])
+    stages = [earlier_stage, MatcherStage(tmp_path)]
+    with closing(indexer.Indexer(tmp_path, lambda: stages, detector="")) as running:
+        with ThreadPoolExecutor() as pool, closing(sqlite3.connect(tmp_path / database.DATABASE)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            pool.submit(lambda: [*map(running.put_live, events)]).result(timeout=30)
+        eventually(lambda: Gallery(tmp_path).recordings()[0].sightings == len(events))
 
 
 def test_without_room_the_erased_are_overwritten_and_the_rewrite_waits(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """Each operation's roles, and what the audit trail keeps of it. One that is not listed is refused."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from resight.ingest.address import CameraAddress
 from resight.privacy.requests import filter_to_erase
 from resight.v1 import access_pb2, ingest_pb2, matcher_pb2, privacy_pb2, route_pb2, watch_pb2
+from resight.v1.types_pb2 import Polygon
 from resight.wire import unpack_kind
 
 Details = Mapping[str, str]  # never a picture, a vector or a secret
@@ -104,12 +105,15 @@ def _camera(request: ingest_pb2.AddCameraRequest, _: object) -> Details:
 def _erasure(request: privacy_pb2.EraseRequest) -> Details:
     ids = request.sighting_ids
     named = {"count": str(len(ids)), "sightings": " ".join(ids)} if ids else {}
-    return {**named, **_filter(filter_to_erase(request))}
+    return {**named, **_filter(filter_to_erase(request)), "regions": _outlines(request.regions)}
 
 
 def _masks(request: privacy_pb2.SetMasksRequest, _: object) -> Details:
-    polygons = (" ".join(f"{c.x:.4g},{c.y:.4g}" for c in each.corners) for each in request.polygons)
-    return {"camera": request.camera, "polygons": "; ".join(polygons) or "none"}
+    return {"camera": request.camera, "polygons": _outlines(request.polygons) or "none"}
+
+
+def _outlines(polygons: Iterable[Polygon]) -> str:
+    return "; ".join(" ".join(f"{c.x:.4g},{c.y:.4g}" for c in each.corners) for each in polygons)
 
 
 def _token(_: object, response: access_pb2.CreateTokenResponse | access_pb2.RevokeTokenResponse) -> Details:

@@ -22,10 +22,14 @@ class Line:
     A full queue makes its sender wait, so memory stays bounded. A stage that raises stops the whole line.
     """
 
-    def __init__(self, stages: Sequence[Stage], deliver: Callable[[Any], None]) -> None:
+    def __init__(
+        self, stages: Sequence[Stage], deliver: Callable[[Any], None], *, backlog: int = _CAPACITY
+    ) -> None:
+        """`backlog` is how many events may wait for the last stage."""
         self._stopped = threading.Event()
         self._failure: Exception | None = None
-        self._queues: list[queue.Queue[Any]] = [queue.Queue(_CAPACITY) for _ in stages]
+        self._queues: list[queue.Queue[Any]] = [queue.Queue(_CAPACITY) for _ in stages[1:]]
+        self._queues.append(queue.Queue(backlog))
         senders = [*(self._sender(inbox) for inbox in self._queues[1:]), deliver]
         self._threads = [
             threading.Thread(target=self._run, args=parts, name=type(parts[0]).__name__, daemon=True)

@@ -15,7 +15,6 @@ from resight.errors import InputError, OutageError, ResightError
 from resight.ingest.fleet import Fleet
 from resight.privacy.disk import shortage_among_matchers, while_there_is_room
 from resight.privacy.masks import Masks, stamp
-from resight.registry.cameras import Cameras
 from resight.registry.members import RENEW_SECONDS, Presence
 from resight.rpc.status import caller_waits
 from resight.uploads import already_indexed, check_choices, checked_source, relay
@@ -74,7 +73,7 @@ class Uploads:
         partition = partition_of(source.camera, self._site.partitions)
         with self._turn(source):
             earlier = self._ask(lambda: self._attempt(source, partition))
-            check_own(source, earlier.source, self._ask(Cameras(self._site.store).names))
+            check_own(source, earlier.source)
             stamp(source, self._ask(lambda: Masks(self._site.store).of(source.camera)), earlier.source)
             if held := already_indexed(source, earlier):
                 return held

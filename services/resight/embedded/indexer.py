@@ -18,7 +18,6 @@ from resight.matcher.attempts import begin_epoch, latest_attempt
 from resight.privacy.disk import shortage, while_there_is_room
 from resight.privacy.masks import Masks, stamp
 from resight.privacy.rewriting import patiently
-from resight.registry.cameras import Cameras
 from resight.registry.store import GalleryStore
 from resight.uploads import already_indexed, checked_source, relay
 from resight.v1.ingest_pb2 import UploadResponse
@@ -27,6 +26,7 @@ from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Source
 log = logging.getLogger(__name__)
 
 _LOCK_POLL_SECONDS = 0.3
+_BACKLOG = 4096  # revisions of sightings, which wait in memory so that live video goes on during an erasure
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Indexer:
         if self._chosen:
             source.choices["detector"] = self._detector
         earlier = attempt_with_camera(self._folder, source.id)
-        check_own(source, earlier.source, Cameras(GalleryStore(self._folder)).names())
+        check_own(source, earlier.source)
         stamp(source, self._masks.of(source.camera), earlier.source)
         if held := already_indexed(source, earlier):
             return held
@@ -95,7 +95,9 @@ class Indexer:
                 self._line = None
             if self._line is None:
                 *stages, matcher = self._make_stages()
-                self._line = Line([*stages, _Patient(matcher, self._is_open)], self._deliver)
+                self._line = Line(
+                    [*stages, _Patient(matcher, self._is_open)], self._deliver, backlog=_BACKLOG
+                )
             return self._line
 
     def _is_open(self) -> bool:
