@@ -21,8 +21,9 @@ def follow(visit: Visit) -> Response:
 
 def _events(visit: Visit) -> Iterator[str]:
     try:
-        while not visit.stopping.is_set():
-            yield from _one_edition(visit)
+        with visit.gate.attending(visit.caller):
+            while not visit.stopping.is_set():
+                yield from _one_edition(visit)
     except TokenError:
         yield "event: revoked\ndata:\n\n"
     except ResightError:  # the page says that alerts are interrupted, and tries again
