@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from resight.errors import (
     AccessError,
     AmbiguousPictureError,
+    BusyError,
     IndexingError,
     InputError,
     OutageError,
@@ -49,6 +50,7 @@ __all__ = [
     "AmbiguousPictureError",
     "AuditEntry",
     "AuditTrail",
+    "BusyError",
     "Camera",
     "Client",
     "Erased",

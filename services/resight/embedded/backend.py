@@ -207,4 +207,4 @@ class EmbeddedBackend(Cameras):
         return find_bundle(self._detector or DEFAULT_DETECTOR, "detector")
 
     def _detection_model(self) -> DetectionModel:
-        return self._models.detectors(self._detector_bundle()).heavy
+        return self._models.heavy_detector(self._detector_bundle())
