@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from resight.telemetry import silence_libraries
+
+silence_libraries()
+
 REQUIRED = set(os.environ.get("RESIGHT_REQUIRE", "").split(","))
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
@@ -11,11 +12,6 @@ from resight.inference.bundle import GRAPH
 from resight.inference.half_precision import convert_to_half
 from resight.inference.tensorrt_builder import prepared_graph
 from resight.samples import sample_subjects
-from resight.telemetry import silence_libraries
-
-silence_libraries()
-
-import onnxruntime  # noqa: E402
 
 X = np.array([[0.1, -0.7], [1.3, 0.9]], np.float32)
 
