@@ -145,7 +145,7 @@ def _open(codec: Codec) -> VideoCodecContext | None:
         if codec.tag:
             context.codec_tag = codec.tag
         context.thread_count = 1  # more would each delay a frame, and lose frames at a damaged end
-        context.options = FRAME_LIMIT  # the size may change mid-stream
+        context.options = {**FRAME_LIMIT}  # the size may change mid-stream
         context.open()
     except ValueError, OverflowError, av.FFmpegError:
         return None

@@ -153,7 +153,7 @@ class VideoReader:
         self, stream: VideoStream, packets: Iterator[Packet]
     ) -> tuple[VideoFrame, list[_Header]]:
         """With the packets that it took."""
-        stream.cctx.options = FRAME_LIMIT
+        stream.cctx.options = {**FRAME_LIMIT}
         opening: list[_Header] = []
         for packet in chain(islice(packets, _PROBED_PACKETS), [None]):
             if packet is not None:
