@@ -1,16 +1,19 @@
 """What cameras see over minutes: people who wait, cars that park, crowds, and clocks that go wrong."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
-from resight.pictures import encode_jpeg
+from resight.boxes import cut, from_xywh
+from resight.inference.models import Models
+from resight.pictures import encode_jpeg, read_picture, resize
 from resight.uploads import live_source
 from resight.v1.topics_pb2 import Codec, FrameChunk, FrameEvent, Packet, Source, SourceEnd
 from resight.wire import SECOND
 from tests.detector.test_stage import path_of, tracks
-from tests.scenes import BLUE, RED, BlockDetector, draw
+from tests.scenes import BLUE, FIRST_PERSON, RED, BlockDetector, draw
 
 LIVE = live_source("gate", epoch=1, start_time_ns=0)
 
@@ -61,6 +64,35 @@ def test_a_parked_car_is_one_tracklet_however_many_walk_past_it():
     ]
     kinds = [each[-1].kind for each in tracks(stream(scenes), RedIsACar())]
     assert sorted(map(kinds.count, set(kinds))) == [1, 5]
+
+
+class Overwhelmed(BlockDetector):
+    """Like DETR, it is sure of nobody in a crowd."""
+
+    def _detect(self, picture):
+        found = super()._detect(picture)
+        return replace(found[~found.confident], crowded=True) if len(found) > 40 else found
+
+
+@pytest.mark.parametrize("arriving", [False, True])
+def test_two_hundred_people_at_once_are_two_hundred_tracklets(arriving):
+    def crowd(shift):
+        return [(RED, 8 + 30 * column + shift, 5 + 58 * row) for row in range(10) for column in range(20)]
+
+    scenes = [(n / 4, *(crowd(2 * n) if n or not arriving else [])) for n in range(6)]
+    detector = Overwhelmed()
+    detector.sight = detector.sight._replace(frame_pixels=592 * 632)
+    found = tracks(stream(scenes, shape=(592, 632)), detector)
+    assert len(found) == 200
+    assert all(first <= 3 and last == 6 for first, last in spans(found))
+
+
+def test_the_default_detector_says_when_a_picture_is_too_crowded_for_it(detector_bundle):
+    frame = read_picture(FIRST_PERSON[0])
+    person = resize(cut(frame, from_xywh(FIRST_PERSON[1])), height=54, width=20)
+    crowd = np.tile(np.pad(person, ((4, 4), (8, 8), (0, 0)), "edge"), (7, 21, 1))
+    found = Models().detector(detector_bundle).detect([frame, crowd])
+    assert [each.crowded for each in found] == [False, True]
 
 
 @pytest.mark.parametrize("seconds", [12, 60])

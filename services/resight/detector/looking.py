@@ -7,6 +7,7 @@ import numpy as np
 
 from resight.boxes import Floats, areas, intersections, shares_within
 from resight.detector.audit import Audit
+from resight.detector.crowds import in_parts
 from resight.detector.frame import Frame
 from resight.detector.mosaic import Mosaic
 from resight.inference.detection import Detections, Query
@@ -42,12 +43,12 @@ class Look(NamedTuple):
         picture = self.mosaic.draw(self.frame.picture) if self.mosaic else self.frame.picture
         query = Query(picture, fitted=bool(self.mosaic))
         if not audit:
-            return self._findings((yield query))
-        light = self._findings((yield query._replace(light=True)))
+            return self._findings((yield from in_parts(query)))
+        light = self._findings((yield from in_parts(query._replace(light=True))))
         doubts = self.expected[shares_within(self.expected, light.found.boxes) < _ACCOUNTED]
         if not self.thorough and not audit.is_due(self.frame.time_ns, doubt=len(doubts) > 0):
             return light._replace(doubts=doubts)
-        heavy = self._findings((yield query))
+        heavy = self._findings((yield from in_parts(query)))
         audit.compare(light.found, heavy.found, self.frame.time_ns)
         return heavy
 

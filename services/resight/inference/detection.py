@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +21,9 @@ MIN_SIDE, MAX_SIDE = 64, 1536  # and lies in this range
 _WEAK = 0.55  # share of the bundle's threshold below which a box is dropped
 _SAME_OBJECT = 0.6  # overlap above which the weaker of two boxes is a duplicate
 _MAX_ENLARGEMENT = 2.0
+# DETR's 100 boxes all grow doubtful in a crowd, so it shows in their mean score and not in a count.
+_FEWEST_BOXES = 100
+_CROWDED_FRAME, _CROWDED_MOSAIC = 0.22, 0.28  # the severed limbs in a mosaic score too
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Detections:
     scores: Floats
     kinds: NDArray[np.str_]
     confident: NDArray[np.bool_]  # the others may continue a track, but not start one
+    crowded: bool = False  # there is more than the detector can tell apart
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -95,7 +99,11 @@ class DetectionModel:
             for place, window, scores, boxes in zip(
                 places, windows, outputs["scores"], outputs["boxes"], strict=True
             ):
-                found[place] = self._select(scores, boxes, window, pictures[place].shape)
+                mean = float(scores.max(1).sum()) / max(len(scores), _FEWEST_BOXES)
+                found[place] = replace(
+                    self._select(scores, boxes, window, pictures[place].shape),
+                    crowded=mean >= (_CROWDED_MOSAIC if fitted else _CROWDED_FRAME),
+                )
         return [found[place] for place in range(len(pictures))]
 
     def _select(
