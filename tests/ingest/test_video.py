@@ -19,7 +19,7 @@ STEP = 40  # milliseconds
 
 def write(
     path, codec="libx264", *, count=12, pixels="yuv420p", size=(320, 240), times=None, sound=0, mux=None,
-    tags=None, mirrored=False, **options,
+    tags=None, mirrored=None, **options,
 ):  # fmt: skip
     """The block is 5 pixels further right in each frame. `sound` seconds of silence are the first stream."""
     fast = {
@@ -34,8 +34,8 @@ def write(
         stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = *size, pixels
         if times:
             stream.time_base = stream.cctx.time_base = Fraction(1, 1000)
-        if mirrored:
-            stream.set_display_rotation(0, hflip=True)
+        if mirrored is not None:  # after so many quarter turns
+            stream.set_display_rotation(90 * mirrored, hflip=True)
         for number, picture in enumerate(FRAMES[:count]):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24").reformat(*size, pixels)
             if times:
@@ -101,10 +101,10 @@ def test_grey_footage_keeps_its_levels(tmp_path):
     assert np.abs(picture[:90] - FRAMES[0][:90].astype(int)).max() <= 1
 
 
-def test_a_mirrored_video_is_not_turned_upside_down(tmp_path):
-    picture = Played(write(tmp_path / "selfie.mp4", mirrored=True)).frames[0].picture.astype(int)
-    rows = np.flatnonzero((picture[..., 0] - picture[..., 1] > 50).any(1))
-    assert (rows[0], rows[-1]) == pytest.approx((100, 149), abs=1)
+@pytest.mark.parametrize("turns", range(4))
+def test_a_mirrored_video_comes_out_as_a_player_shows_it(tmp_path, turns):
+    picture = Played(write(tmp_path / "selfie.mp4", count=1, mirrored=turns)).frames[0].picture
+    assert np.abs(picture - np.rot90(FRAMES[0], turns)[:, ::-1].astype(int)).mean() < 4
 
 
 def test_of_several_video_streams_the_largest_is_read_and_that_is_said(tmp_path):

@@ -159,7 +159,8 @@ def _render(
     if frame.colorspace not in _CONVERTIBLE_COLOURS:  # cameras mislabel it; none records in the others
         frame.colorspace = 2  # unspecified
     scaled = scalers[form].reformat(frame, width, height, form, interpolation="AREA", threads=1)
-    return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), codec.quarter_turns), np.uint8)
+    upright = np.rot90(scaled.to_ndarray(), codec.quarter_turns)
+    return np.ascontiguousarray(upright[:, ::-1] if codec.mirrored else upright, np.uint8)
 
 
 def _render_picture(picture: Picture, shape: tuple[int, int], form: str) -> Picture:

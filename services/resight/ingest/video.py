@@ -82,7 +82,7 @@ class VideoReader:
             seconds = (container.duration or 0) / av.time_base
             self.expected_frames = stream.frames or round(seconds * (self.declared_fps or 0)) or None
             self.codec = codec_of(stream)
-            self.codec.quarter_turns = _quarter_turns(first)
+            self.codec.quarter_turns, self.codec.mirrored = _orientation(first)
             self.codec.times_in_packet_order = self._in_packet_order
 
     def packets(self, fps: float) -> Iterator[Compressed]:
@@ -226,12 +226,13 @@ def _lead_in(first: VideoFrame, opening: list[_Header]) -> int:
     return len(before) if useless else 0
 
 
-def _quarter_turns(frame: VideoFrame) -> int:
-    """A mirrored video stays mirrored. `frame.rotation` would take its mirror for half a turn."""
+def _orientation(frame: VideoFrame) -> tuple[int, bool]:
+    """Quarter turns, and whether a mirror follows. `frame.rotation` would take a mirror for half a turn."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return 0
-    _, _, _, across, down = struct.unpack_from("5i", bytes(matrix))  # where the frame's y axis goes
-    return round(math.degrees(math.atan2(across, down)) / 90) % 4
+        return 0, False
+    x_across, x_down, _, y_across, y_down = struct.unpack_from("5i", bytes(matrix))  # where each axis goes
+    mirrored = x_across * y_down < x_down * y_across
+    return round(math.degrees(math.atan2(-y_across if mirrored else y_across, y_down)) / 90) % 4, mirrored
 
 
 def codec_of(stream: VideoStream) -> Codec:

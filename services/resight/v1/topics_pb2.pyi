@@ -127,7 +127,7 @@ class Packet(_message.Message):
     def __init__(self, data: _Optional[bytes] = ..., capture_time_ns: _Optional[int] = ..., hidden: _Optional[bool] = ...) -> None: ...
 
 class Codec(_message.Message):
-    __slots__ = ("name", "extradata", "width", "height", "pixel_format", "tag", "bits_per_coded_sample", "quarter_turns", "pixel_aspect", "times_in_packet_order")
+    __slots__ = ("name", "extradata", "width", "height", "pixel_format", "tag", "bits_per_coded_sample", "quarter_turns", "pixel_aspect", "times_in_packet_order", "mirrored")
     NAME_FIELD_NUMBER: _ClassVar[int]
     EXTRADATA_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
@@ -138,6 +138,7 @@ class Codec(_message.Message):
     QUARTER_TURNS_FIELD_NUMBER: _ClassVar[int]
     PIXEL_ASPECT_FIELD_NUMBER: _ClassVar[int]
     TIMES_IN_PACKET_ORDER_FIELD_NUMBER: _ClassVar[int]
+    MIRRORED_FIELD_NUMBER: _ClassVar[int]
     name: str
     extradata: bytes
     width: int
@@ -148,7 +149,8 @@ class Codec(_message.Message):
     quarter_turns: int
     pixel_aspect: float
     times_in_packet_order: bool
-    def __init__(self, name: _Optional[str] = ..., extradata: _Optional[bytes] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., pixel_format: _Optional[str] = ..., tag: _Optional[bytes] = ..., bits_per_coded_sample: _Optional[int] = ..., quarter_turns: _Optional[int] = ..., pixel_aspect: _Optional[float] = ..., times_in_packet_order: _Optional[bool] = ...) -> None: ...
+    mirrored: bool
+    def __init__(self, name: _Optional[str] = ..., extradata: _Optional[bytes] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., pixel_format: _Optional[str] = ..., tag: _Optional[bytes] = ..., bits_per_coded_sample: _Optional[int] = ..., quarter_turns: _Optional[int] = ..., pixel_aspect: _Optional[float] = ..., times_in_packet_order: _Optional[bool] = ..., mirrored: _Optional[bool] = ...) -> None: ...
 
 class Tracklet(_message.Message):
     __slots__ = ("id", "revision", "closed", "kind", "first_frame", "last_frame", "first_seen_ns", "last_seen_ns", "path", "views", "scene_jpeg", "frame_width", "frame_height")
