@@ -39,16 +39,18 @@ def test_indexing_outwaits_a_rewrite_that_is_longer_than_its_timeout(
         assert gallery.index(write_meeting(tmp_path / "door.mp4"))[0].sightings == 2
 
 
-def test_live_video_is_not_held_up_while_the_gallery_is_locked(tmp_path):
-    source, earlier_stage = Source(id="l", camera="gate", live=True), SimpleNamespace(process=list)
+def test_live_sightings_wait_while_the_gallery_is_locked_and_outlast_a_stop(tmp_path):
+    source = Source(id="l", camera="gate", live=True)
     events = [sighting(source, f"s{n}") for n in range(200)]
     MatcherStage(tmp_path).process(events[:1])
-    stages = [earlier_stage, MatcherStage(tmp_path)]
-    with closing(indexer.Indexer(tmp_path, lambda: stages, detector="")) as running:
-        with ThreadPoolExecutor() as pool, closing(sqlite3.connect(tmp_path / database.DATABASE)) as other:
-            other.execute("BEGIN IMMEDIATE")
-            pool.submit(lambda: [*map(running.put_live, events)]).result(timeout=30)
-        eventually(lambda: Gallery(tmp_path).recordings()[0].sightings == len(events))
+    with (
+        closing(indexer.Indexer(tmp_path, lambda: [MatcherStage(tmp_path)], detector="")) as running,
+        ThreadPoolExecutor() as pool,
+        closing(sqlite3.connect(tmp_path / database.DATABASE)) as other,
+    ):
+        other.execute("BEGIN IMMEDIATE")
+        pool.submit(lambda: [*map(running.put_live, events)]).result(timeout=30)
+    assert Gallery(tmp_path).recordings()[0].sightings == len(events)
 
 
 def test_without_room_the_erased_are_overwritten_and_the_rewrite_waits(tmp_path, monkeypatch):

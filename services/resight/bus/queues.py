@@ -48,7 +48,7 @@ class Line:
             self.check()
 
     def close(self) -> None:
-        """Lets each stage finish its batch, and drops what is still queued."""
+        """The last stage finishes its backlog. The others finish their batch, and drop what is queued."""
         self._stopped.set()
         for inbox in self._queues:
             with suppress(queue.Full):
@@ -70,11 +70,13 @@ class Line:
         return send
 
     def _run(self, stage: Stage, inbox: queue.Queue[Any], send: Callable[[Any], None]) -> None:
+        last = inbox is self._queues[-1]
         try:
-            while self.running:
+            while self.running or (last and not inbox.empty()):
                 batch = [inbox.get()]
                 batch += [inbox.get() for _ in range(min(inbox.qsize(), _CAPACITY - 1))]
-                if self.running:
+                batch = [event for event in batch if event is not None]
+                if batch and (self.running or last):
                     for event in stage.process(batch):
                         send(event)
         except Exception as error:  # noqa: BLE001 - raised again in whoever sends or waits
