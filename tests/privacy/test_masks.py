@@ -15,7 +15,7 @@ from resight.embedded.backend import EmbeddedBackend
 from resight.ingest.recording import Recording
 from resight.matcher.stage import MatcherStage
 from resight.pictures import decode_picture
-from resight.uploads import relay
+from resight.uploads import live_source, relay
 from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Source
 from resight.wire import SECOND
 from tests.cameras import mjpeg_camera
@@ -87,6 +87,22 @@ def test_a_new_mask_reaches_the_tracks_that_are_under_way(tmp_path, live):
     stage.process([SightingEvent(source=source, end={"frames": 40, "sightings": 2})] * (not live))
     assert {id: red_pixels(each) for id, each in stored(tmp_path).items()} == {"below": 0}
     assert resight.open(tmp_path).recordings()[0].complete != live
+
+
+@pytest.mark.parametrize("erase", ["camera", "span", "mask"])
+def test_an_erasure_reaches_a_camera_s_first_sighting_while_it_waits_to_be_stored(tmp_path, erase):
+    def seen(id, seconds):
+        source = live_source("gate", epoch=1, start_time_ns=time.time_ns() + seconds * SECOND)
+        return walker(source, id, lambda n: 20 + 6 * n, y=50)
+
+    with resight.open(tmp_path) as gallery:
+        gallery.add_camera("gate", "rtsp://127.0.0.1:9/never-opened")
+        if erase == "mask":
+            gallery.set_masks("gate", [TOP], stored="erase")
+        else:
+            gallery.erase(**{"camera": "gate"} if erase == "camera" else {"since": "2020-01-01"})
+    MatcherStage(tmp_path).process([seen("before", -60), seen("after", 60)])
+    assert [*stored(tmp_path)] == ["after"]
 
 
 def test_a_running_camera_heeds_a_new_mask_and_a_full_disk(tmp_path, small_models, monkeypatch):

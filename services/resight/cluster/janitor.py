@@ -17,6 +17,7 @@ from resight.matcher.expiry import expire
 from resight.privacy.erase_here import erase_here
 from resight.privacy.retention import Retention
 from resight.privacy.traces import clear_traces
+from resight.registry.cameras import Cameras
 from resight.v1.shard_pb2 import EraseHereRequest, EraseHereResponse
 from resight.watching.watchlist import Watchlist
 from resight.wire import SECOND
@@ -64,7 +65,8 @@ class Janitor:
         def is_here(camera: str) -> bool:
             return partition_of(camera, self._site.partitions) == partition
 
-        return erase_here(self._shard.folder_of(partition), request, self._watchlist, is_here)
+        live = Cameras(self._site.store).names()
+        return erase_here(self._shard.folder_of(partition), request, self._watchlist, live, is_here)
 
     def _clear_checkpoints(self, partitions: Iterable[int]) -> None:
         wait_seconds = max(_CHECKPOINTS_TO_WAIT * self._site.settings.checkpoint_seconds, _LEAST_WAIT_SECONDS)

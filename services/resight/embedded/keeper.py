@@ -35,10 +35,9 @@ class Keeper:
         from resight.privacy.erase_here import erase_here
 
         with self._turn:
+            live = self._live()
             response = erase_everywhere(
-                request,
-                lambda asked: [erase_here(self._folder, asked, self._watchlist, lambda _: True)],
-                self._live(),
+                request, lambda asked: [erase_here(self._folder, asked, self._watchlist, live)], live
             )
             self._finish(_PATIENCE_SECONDS)
         return response

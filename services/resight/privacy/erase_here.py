@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from resight.matcher.attempts import source_of
@@ -17,9 +17,10 @@ from resight.matcher.passing import Passing
 from resight.privacy.origins import as_erasure, has_successor, is_gone_for_good
 from resight.privacy.requests import filter_to_erase
 from resight.times import TIMES_NS
+from resight.uploads import live_source
 from resight.v1.privacy_pb2 import EraseRequest
 from resight.v1.shard_pb2 import EraseHereRequest, EraseHereResponse
-from resight.v1.topics_pb2 import Erasure, Tracklet
+from resight.v1.topics_pb2 import Erasure, Source, Tracklet
 from resight.watching.stored import Alert
 from resight.watching.watchlist import Watchlist
 from resight.wire import SECOND
@@ -29,7 +30,11 @@ _MASKING_NS = 2 * SECOND  # within which a running camera follows its new masks
 
 
 def erase_here(
-    folder: Path, asked: EraseHereRequest, watchlist: Watchlist, is_here: Callable[[str], bool]
+    folder: Path,
+    asked: EraseHereRequest,
+    watchlist: Watchlist,
+    live_cameras: Iterable[str],
+    is_here: Callable[[str], bool] = lambda camera: True,
 ) -> EraseHereResponse:
     """In one transaction, which leaves duties. `is_here` tells whether a camera belongs to this gallery.
 
@@ -47,7 +52,7 @@ def erase_here(
             cameras.update(each.source.camera for each in origins)
             return EraseHereResponse(known_ids=known | departed, cameras=cameras)
         before = _count(database)
-        changed = impose(database, _erasures(database, request), publish=True)
+        changed = impose(database, _erasures(database, request, filter(is_here, live_cameras)), publish=True)
         if request.sighting_ids:
             origins = [each for each in origins if each.tracklet.id in departed]
         else:
@@ -75,7 +80,7 @@ def _count(database: sqlite3.Connection) -> int:
     return int(database.execute("SELECT count(*) FROM sightings").fetchone()[0])
 
 
-def _erasures(database: sqlite3.Connection, request: EraseRequest) -> list[Erasure]:
+def _erasures(database: sqlite3.Connection, request: EraseRequest, live: Iterable[str]) -> list[Erasure]:
     ids, passing = json.dumps([*request.sighting_ids]), Passing.of(filter_to_erase(request))
     where, values = (f"id {_NAMED}", [ids]) if request.sighting_ids else passing.as_sql()
     query = f"SELECT key, recording, epoch, generation FROM sightings WHERE {where}"
@@ -85,17 +90,25 @@ def _erasures(database: sqlite3.Connection, request: EraseRequest) -> list[Erasu
         whole = with_path(database, source, stored_tracklet(database, key))
         erasures.append(erasure_of(source, generation, whole))
     if not request.sighting_ids:
-        erasures += _spans(database, request, {row["recording"] for row in rows})
+        erasures += _spans(request, _at_stake(database, {row["recording"] for row in rows}, live))
     return erasures
 
 
-def _spans(database: sqlite3.Connection, request: EraseRequest, touched: set[str]) -> Iterator[Erasure]:
+def _at_stake(database: sqlite3.Connection, touched: set[str], live: Iterable[str]) -> Iterable[Source]:
+    """These recordings and those under way. A camera has none until its first sighting is stored."""
+    sources = {each.id: each for each in (live_source(name, epoch=0, start_time_ns=0) for name in live)}
+    for id, complete in database.execute("SELECT id, complete FROM recordings").fetchall():
+        if id in touched or not complete:
+            sources[id] = source_of(database, id)
+    return sources.values()
+
+
+def _spans(request: EraseRequest, sources: Iterable[Source]) -> Iterator[Erasure]:
     """They catch whoever is still on the way here, or whom only another detector finds."""
     since, until = Passing.of(filter_to_erase(request)).times_ns or (TIMES_NS[0], TIMES_NS[-1])
     now = time.time_ns() + _MASKING_NS * bool(request.regions)
-    for id, camera, complete in database.execute("SELECT id, camera, complete FROM recordings").fetchall():
-        if (id in touched or not complete) and request.camera in ("", camera):
-            source = source_of(database, id)
+    for source in sources:
+        if request.camera in ("", source.camera):
             last = min(until, now if source.live else TIMES_NS[-1])  # a camera goes on working
             times = Tracklet(first_seen_ns=max(since, TIMES_NS[0]), last_seen_ns=last)
             span = erasure_of(source, 0, times, regions=request.regions)

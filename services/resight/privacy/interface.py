@@ -10,6 +10,7 @@ from resight.names import check_name, check_reason
 from resight.privacy.polygons import check_polygons
 from resight.results import Erased
 from resight.v1 import privacy_pb2
+from resight.v1.ingest_pb2 import ListCamerasRequest
 from resight.v1.matcher_pb2 import ListRecordingsRequest
 from resight.v1.types_pb2 import Corner, Polygon
 
@@ -86,7 +87,10 @@ class PrivacyCalls:
                 f"The camera {camera!r} has stored sightings ({sum(counts):,}), so choose whether to erase "
                 "or keep what the masks hide in them (set --stored)."
             )
-        return bool(counts)
+        if counts or not chosen:
+            return bool(counts)
+        cameras = self._backend.list_cameras(ListCamerasRequest()).cameras
+        return any(each.name == camera for each in cameras)  # its first sighting may be on its way
 
     def retention(self) -> float:
         """The days for which a live sighting is kept."""
