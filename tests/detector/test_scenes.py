@@ -6,14 +6,16 @@ from functools import cache
 import numpy as np
 import pytest
 
+import resight
 from resight.boxes import cut, from_xywh
+from resight.inference.detection import DetectionModel
 from resight.inference.models import Models
 from resight.pictures import encode_jpeg, read_picture, resize
 from resight.uploads import live_source
 from resight.v1.topics_pb2 import Codec, FrameChunk, FrameEvent, Packet, Source, SourceEnd
 from resight.wire import SECOND
 from tests.detector.test_stage import path_of, tracks
-from tests.scenes import BLUE, FIRST_PERSON, RED, BlockDetector, draw
+from tests.scenes import BLUE, FIRST_PERSON, RED, BlockDetector, draw, write_video
 
 LIVE = live_source("gate", epoch=1, start_time_ns=0)
 
@@ -85,6 +87,17 @@ def test_two_hundred_people_at_once_are_two_hundred_tracklets(arriving):
     found = tracks(stream(scenes, shape=(592, 632)), detector)
     assert len(found) == 200
     assert all(first <= 3 and last == 6 for first, last in spans(found))
+
+
+def test_a_photograph_of_a_crowd_offers_everyone_in_it(tmp_path, small_models, monkeypatch):
+    people = [(RED, 8 + 30 * column, 5 + 58 * row) for row in range(5) for column in range(20)]
+    photograph = draw(*people, shape=(300, 632))
+    monkeypatch.setattr(DetectionModel, "detect", lambda _, pictures, **__: Overwhelmed()(pictures))
+    with resight.open(tmp_path, **small_models) as gallery:
+        assert len(gallery.detect(photograph)) == 100
+        gallery.index(write_video(tmp_path / "a.mp4", [draw((RED, 50, 50))] * 5))
+        with pytest.raises(resight.AmbiguousPictureError, match="shows 100 people"):
+            gallery.search(photograph)
 
 
 def test_the_default_detector_says_when_a_picture_is_too_crowded_for_it(detector_bundle):

@@ -5,11 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from resight.inference.detection import Detections, Query
+from resight.inference.detection import DetectionModel, Detections, Query
+from resight.pictures import Picture
 
 _HALVINGS = 4
 _OVERLAP = 0.2  # of the side that is halved; one of a crowd fits in it
 _BORDER_PIXELS = 2
+
+
+def detect_everyone(model: DetectionModel, picture: Picture) -> Detections:
+    """For a picture on its own, whose parts have no other camera's to share a batch with."""
+    parts = in_parts(Query(picture))
+    try:
+        query = next(parts)
+        while True:
+            query = parts.send(model.detect([query.picture])[0])
+    except StopIteration as end:
+        found: Detections = end.value
+        return found
 
 
 def in_parts(query: Query, halvings: int = _HALVINGS) -> Generator[Query, Detections, Detections]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from resight.detector.crowds import detect_everyone
 from resight.embedded.query import subjects_of
 from resight.errors import InputError
 from resight.inference.bundle import Bundle
@@ -21,7 +22,7 @@ from resight.wire import pack_kind, unpack_box, unpack_kind
 
 
 def answer_detect(model: DetectionModel, request: DetectRequest) -> DetectResponse:
-    found = model.detect([decode_picture(request.picture)])[0]
+    found = detect_everyone(model, decode_picture(request.picture))
     doubtful = subjects_of(found[~found.confident]) if request.with_doubtful else []
     return DetectResponse(subjects=subjects_of(found[found.confident]), doubtful=doubtful)
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from resight.detector.crowds import detect_everyone
 from resight.embedded.answers import answer_detect, answer_embed, requested_embedder
 from resight.embedded.embedders import FollowingEmbedderStage, GalleryEmbedders
 from resight.embedded.holding import Hold
@@ -154,7 +155,7 @@ class EmbeddedBackend(Cameras):
             scan=self._scan,
             check=self._check,
             models=self._models,
-            detect=lambda picture: self._detection_model().detect([picture])[0],
+            detect=lambda picture: detect_everyone(self._detection_model(), picture),
         )
         return self._embedders.use(lambda bundles: question(reach(bundles))), []
 
