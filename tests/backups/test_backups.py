@@ -5,7 +5,7 @@ import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -16,8 +16,11 @@ from resight.backups import making
 from resight.embedded.holding import Hold
 from resight.matcher.database import DATABASE, transaction
 from resight.matcher.stage import MatcherStage
+from resight.uploads import live_source
 from resight.v1.topics_pb2 import Source
+from resight.wire import SECOND
 from tests.matcher.events import sighting
+from tests.privacy.walkers import stored, walker
 from tests.scenes import BLUE, HALL_START, RED, block
 from tests.small_models import write_other_embedder
 from tests.traces import found_in, red_and_blue, red_pixels, traces_of, write_meeting
@@ -154,6 +157,21 @@ def test_a_mask_over_stored_pictures_reaches_the_backup(made, folder):
         assert [*map(gallery.sighting, gallery.sightings())] == wanted != []
 
 
+def test_a_mask_and_an_erased_span_reach_the_backup_s_live_video(tmp_path):
+    def seen(id, seconds_ago, y):
+        source = live_source("gate", epoch=1, start_time_ns=time.time_ns() - seconds_ago * SECOND)
+        return walker(source, id, lambda n: 20 + 6 * n, y=y)
+
+    folder = tmp_path / "gallery"
+    MatcherStage(folder).process([seen("early", 9000, 150), seen("inside", 60, 50), seen("below", 60, 150)])
+    resight.backup(folder, tmp_path / "backup.zip")
+    with resight.open(folder) as gallery:
+        gallery.erase(until=datetime.now(UTC) - timedelta(hours=1))
+        gallery.set_masks("gate", [[(0, 0), (1, 0), (1, 0.5), (0, 0.5)]], stored="erase")
+    resight.restore(tmp_path / "backup.zip", folder)
+    assert {id: red_pixels(each) for id, each in stored(folder).items()} == {"below": 0}
+
+
 def test_a_shorter_retention_applies_to_the_backup(tmp_path):
     folder, now = tmp_path / "gallery", time.time()
     live = Source(id="live", camera="gate", live=True)
@@ -254,12 +272,12 @@ def test_a_restore_and_an_open_gallery_exclude_each_other(made, folder, small_mo
 
 
 def test_a_backup_holds_all_that_was_stored_before_it_began(tmp_path):
-    folder, stored, stop = tmp_path / "gallery", [], threading.Event()
+    folder, written, stop = tmp_path / "gallery", [], threading.Event()
 
     def store():
-        ids = [f"{len(stored)} {n}" for n in range(10)]
+        ids = [f"{len(written)} {n}" for n in range(10)]
         MatcherStage(folder).process([sighting(Source(id="r", camera="c"), id) for id in ids])
-        stored.extend(ids)
+        written.extend(ids)
 
     def keep_storing():
         while not stop.wait(0.01):
@@ -269,7 +287,7 @@ def test_a_backup_holds_all_that_was_stored_before_it_began(tmp_path):
     with closing(sqlite3.connect(folder / DATABASE)) as idle, ThreadPoolExecutor() as pool:
         idle.execute("SELECT * FROM spaces").fetchall()  # so that new rows stay in the log
         store()
-        writing, before = pool.submit(keep_storing), {*stored}
+        writing, before = pool.submit(keep_storing), {*written}
         try:
             resight.backup(folder, tmp_path / "backup.zip")
         finally:
@@ -278,7 +296,7 @@ def test_a_backup_holds_all_that_was_stored_before_it_began(tmp_path):
     resight.restore(tmp_path / "backup.zip", tmp_path / "new")
     with resight.open(tmp_path / "new") as gallery:
         ids = {each.sighting_id for each in gallery.sightings()}
-    assert before <= ids == {*stored[: len(ids) // 10 * 10]}
+    assert before <= ids == {*written[: len(ids) // 10 * 10]}
 
 
 def test_a_backup_that_a_change_of_embedder_overtakes_starts_again(made, folder, tmp_path, monkeypatch):
