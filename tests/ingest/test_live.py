@@ -3,6 +3,8 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
 
@@ -12,6 +14,7 @@ import pytest
 
 import resight
 from deploy.local.servers import Process, free_port
+from resight.embedded.backend import EmbeddedBackend
 from resight.ingest.address import CameraAddress
 from resight.ingest.live import Clock, LiveCamera
 from resight.pictures import encode_jpeg
@@ -95,6 +98,21 @@ def test_a_camera_with_tls_is_read_only_if_its_certificate_is_trusted(
             camera.stop()
     assert events.empty() != trusted
     assert not [each for each in recwarn if each.category is av.UnusedOptionWarning]
+
+
+def test_stopping_keeps_the_end_of_whoever_is_in_view(small_models, tmp_path):
+    with (
+        mjpeg_camera(lambda: draw((RED, 50, 50))) as url,
+        closing(EmbeddedBackend(tmp_path, **small_models)) as backend,
+        backend.following_cameras(),
+    ):
+        gallery = resight.Resight(backend)
+        gallery.add_camera("porch", url)
+        (early,) = eventually(lambda: list(gallery.sightings()))
+        time.sleep(1)  # less than until its next revision
+    with resight.open(tmp_path) as gallery:
+        (late,) = gallery.sightings()
+    assert late.last_frame > early.last_frame + 3
 
 
 def test_serve_follows_an_mjpeg_camera_through_silence(cli, small_models, tmp_path):

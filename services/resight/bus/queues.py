@@ -47,6 +47,11 @@ class Line:
         while not done.wait(_POLL_SECONDS):
             self.check()
 
+    def flush(self) -> None:
+        """Waits until all that was put in so far has passed the last stage."""
+        self.put(marker := threading.Event())
+        self.wait_for(marker)
+
     def close(self) -> None:
         """The last stage finishes its backlog. The others finish their batch, and drop what is queued."""
         self._stopped.set()
@@ -75,10 +80,13 @@ class Line:
             while self.running or (last and not inbox.empty()):
                 batch = [inbox.get()]
                 batch += [inbox.get() for _ in range(min(inbox.qsize(), _CAPACITY - 1))]
-                batch = [event for event in batch if event is not None]
+                markers = [each for each in batch if isinstance(each, threading.Event)]
+                batch = [each for each in batch if not isinstance(each, threading.Event | None)]
                 if batch and (self.running or last):
                     for event in stage.process(batch):
                         send(event)
+                for marker in markers:
+                    marker.set() if last else send(marker)
         except Exception as error:  # noqa: BLE001 - raised again in whoever sends or waits
             if self.running:
                 self._failure = error

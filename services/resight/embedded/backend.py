@@ -130,9 +130,7 @@ class EmbeddedBackend(Cameras):
         """Reads the gallery's live cameras until the block ends."""
         from resight.embedded.live import following
 
-        return following(
-            self._store, lambda event: self._started_indexer().put_live(event), lambda: shortage(self._folder)
-        )
+        return following(self._store, self._started_indexer, lambda: shortage(self._folder))
 
     def close(self) -> None:
         if self._indexer:

@@ -80,6 +80,9 @@ class Indexer:
         self._masks.put_on_live(event.source)
         self._running_line().put(event)
 
+    def flush(self) -> None:
+        self._running_line().flush()
+
     def close(self) -> None:
         with self._starting:
             self._closed = True

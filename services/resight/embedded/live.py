@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from resight.detector.shedding import Shedder
+from resight.embedded.indexer import Indexer
 from resight.ingest.fleet import Fleet
 from resight.registry.members import RENEW_SECONDS, Presence
 from resight.registry.store import Store
@@ -19,7 +20,8 @@ _MAX_LAG_SECONDS = 10  # shorter than a cluster's, which must outlast a failover
 
 
 @contextmanager
-def following(store: Store, put: Callable[[FrameEvent], None], shortage: Callable[[], str]) -> Iterator[None]:
+def following(store: Store, indexer: Callable[[], Indexer], shortage: Callable[[], str]) -> Iterator[None]:
+    """At the end, whoever is still in view is stored up to that moment."""
     waiting: queue.Queue[tuple[float, FrameEvent]] = queue.Queue(_MAX_CHUNKS)
     shedder = Shedder(_MAX_LAG_SECONDS)
 
@@ -33,7 +35,7 @@ def following(store: Store, put: Callable[[FrameEvent], None], shortage: Callabl
         with suppress(queue.Empty):
             offered, event = waiting.get(timeout=0.2)
             if admitted := shedder.admit(event, time.monotonic() - offered):
-                put(admitted)
+                indexer().put_live(admitted)
 
     presence = Presence(store, "ingest", f"{socket.gethostname()}-{os.getpid()}")
     fleet = Fleet(presence, offer, shortage)
@@ -46,3 +48,7 @@ def following(store: Store, put: Callable[[FrameEvent], None], shortage: Callabl
     finally:
         fleet.close()
         presence.leave()
+        if not waiting.empty():
+            while not waiting.empty():
+                pass_on()
+            indexer().flush()
