@@ -54,6 +54,7 @@ def test_a_new_mask_erases_what_it_hides_in_stored_sightings_once_that_is_chosen
         red, blue = red_and_blue(gallery)
         before = gallery.sighting(blue)
         traces = traces_of(gallery, red, folder)
+        resight.backup(folder, tmp_path / "earlier.zip")
         for each in red, blue:
             gallery.add_watch(sightings=each, label=each.sighting_id, reason="a test")
         with pytest.raises(resight.InputError, match="erase or keep"):
@@ -74,7 +75,11 @@ def test_a_new_mask_erases_what_it_hides_in_stored_sightings_once_that_is_chosen
         gallery.set_masks("door", [])
         gallery.index(video, start=HALL_START)  # a recording can make up for a wrong mask
         assert all(red_pixels(gallery.sighting(each)) for each in red_and_blue(gallery))
-        assert len(red_and_blue(gallery)) == 2
+        red, _ = red_and_blue(gallery)
+        gallery.add_watch(sightings=red, label="found again", reason="a test")
+    resight.restore(tmp_path / "earlier.zip", folder)
+    with resight.open(folder) as gallery:
+        assert "found again" in [each.label for each in gallery.watches()]
 
 
 @pytest.mark.parametrize("live", [False, True])

@@ -99,8 +99,8 @@ class Gallery:
             ):
                 embedding = Embedding(space=space, vector=np.frombuffer(stored, "<f4").tolist())
                 response.wanted.add(sighting_id=id, kind=pack_kind(kind), embedding=embedding)
-            for (key,) in database.execute(
-                "SELECT key FROM sightings WHERE id IN (SELECT value FROM json_each(?))",
+            for key, epoch in database.execute(
+                "SELECT key, epoch FROM sightings WHERE id IN (SELECT value FROM json_each(?))",
                 (json.dumps(list(request.shown_ids)),),
             ):
                 pictures = stored_tracklet(database, key)
@@ -110,6 +110,7 @@ class Gallery:
                     frame_jpeg=pictures.scene_jpeg,
                     frame_width=pictures.frame_width,
                     frame_height=pictures.frame_height,
+                    epoch=epoch,
                 )
         return response
 

@@ -14,11 +14,12 @@ from resight.v1.types_pb2 import Polygon
 
 
 def is_gone_for_good(database: sqlite3.Connection, origin: Erasure) -> bool:
-    """Whether an erasure covers it."""
+    """Whether an erasure covers it. A mask's does not reach later attempts at a recording."""
     span = span_of(origin.tracklet, live=origin.source.live)
     return any(
         _shows(each.tracklet, origin) if each.tracklet.id else each.source.live and not each.regions
         for each in erasures_near(database, origin.source, span)
+        if not each.regions or each.source.live or each.source.epoch >= origin.source.epoch
     ) and not has_successor(database, origin, same_id=True)
 
 

@@ -119,18 +119,20 @@ class GetSightingRequest(_message.Message):
     def __init__(self, sighting_id: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class GetSightingResponse(_message.Message):
-    __slots__ = ("sighting", "crop_jpegs", "frame_jpeg", "frame_width", "frame_height")
+    __slots__ = ("sighting", "crop_jpegs", "frame_jpeg", "frame_width", "frame_height", "epoch")
     SIGHTING_FIELD_NUMBER: _ClassVar[int]
     CROP_JPEGS_FIELD_NUMBER: _ClassVar[int]
     FRAME_JPEG_FIELD_NUMBER: _ClassVar[int]
     FRAME_WIDTH_FIELD_NUMBER: _ClassVar[int]
     FRAME_HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
     sighting: SightingRecord
     crop_jpegs: _containers.RepeatedScalarFieldContainer[bytes]
     frame_jpeg: bytes
     frame_width: int
     frame_height: int
-    def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ..., crop_jpegs: _Optional[_Iterable[bytes]] = ..., frame_jpeg: _Optional[bytes] = ..., frame_width: _Optional[int] = ..., frame_height: _Optional[int] = ...) -> None: ...
+    epoch: int
+    def __init__(self, sighting: _Optional[_Union[SightingRecord, _Mapping]] = ..., crop_jpegs: _Optional[_Iterable[bytes]] = ..., frame_jpeg: _Optional[bytes] = ..., frame_width: _Optional[int] = ..., frame_height: _Optional[int] = ..., epoch: _Optional[int] = ...) -> None: ...
 
 class ListSightingsRequest(_message.Message):
     __slots__ = ("filter", "with_paths", "reason")

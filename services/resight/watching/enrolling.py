@@ -58,7 +58,7 @@ def _origin(shown: GetSightingResponse) -> Erasure:
     live = seen.recording_id == live_source(seen.camera, epoch=0, start_time_ns=0).id
     return Erasure(
         format_version=FORMAT_VERSION,
-        source=Source(id=seen.recording_id, camera=seen.camera, live=live),
+        source=Source(id=seen.recording_id, camera=seen.camera, epoch=shown.epoch, live=live),
         tracklet=Tracklet(
             id=seen.sighting_id,
             first_frame=seen.first_frame,
