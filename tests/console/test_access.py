@@ -1,5 +1,6 @@
 """The console as any HTTP client sees it."""
 
+import gc
 import http.client
 import json
 import re
@@ -25,6 +26,7 @@ from resight.rpc.transport import Transport
 from resight.vocabulary import MAX_PICTURE_BYTES, TOKEN_ROLES
 from tests.console.calling import call
 from tests.scenes import RED, block, draw, write_passers, write_video
+from tests.waiting import eventually
 
 OPEN = {"/", "/sign-in", "/sign-out", "/static"}
 ADMINS, SENDERS = {"admin"}, {"admin", "ingest"}
@@ -221,6 +223,20 @@ def test_a_token_that_asks_too_often_is_told_to_slow_down(start, monkeypatch):
     console = start()
     secret = console.token()
     assert [call(console, "GET", "/tokens", secret).status for _ in range(3)] == [200, 200, 429]
+
+
+def test_a_closed_tab_frees_its_place_among_the_open_calls(console, monkeypatch, request):
+    monkeypatch.setattr(limits, "MAX_OPEN_EACH", 1)
+    gc.disable()  # which would free it sooner or later
+    request.addfinalizer(gc.enable)
+    secret, place = console.token(), urlsplit(console.url)
+    for _ in range(5):
+        with closing(http.client.HTTPConnection(place.netloc, timeout=60)) as connection:
+            connection.request("GET", "/alerts", headers={"cookie": f"resight-{place.port}={secret}"})
+            with connection.getresponse() as stream:
+                assert stream.readline().startswith(b"data:")
+                assert call(console, "GET", "/tokens", secret).status == 429
+        eventually(lambda: call(console, "GET", "/tokens", secret).status == 200, seconds=30)
 
 
 def test_an_open_tab_drops_the_alerts_of_someone_erased(console, tmp_path):

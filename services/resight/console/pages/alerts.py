@@ -2,9 +2,10 @@
 
 import json
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Generator, Iterator
 
 import anyio
+from starlette.background import BackgroundTask
 from starlette.responses import Response, StreamingResponse
 
 from resight.console.visit import Visit
@@ -16,10 +17,12 @@ _LATEST = 100
 
 
 def follow(visit: Visit) -> Response:
-    return StreamingResponse(_in_own_thread(_events(visit)), media_type="text/event-stream")
+    events = _events(visit)  # closed at once, to free its place among the token's open calls
+    closing = BackgroundTask(events.close)
+    return StreamingResponse(_in_own_thread(events), media_type="text/event-stream", background=closing)
 
 
-def _events(visit: Visit) -> Iterator[str]:
+def _events(visit: Visit) -> Generator[str]:
     try:
         with visit.gate.attending(visit.caller):
             while not visit.stopping.is_set():
