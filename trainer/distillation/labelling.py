@@ -12,6 +12,7 @@ from rich.progress import track
 
 from resight.atomic import atomically
 from resight.boxes import Floats, cut, overlaps
+from resight.detector.crowds import detect_everyone
 from resight.inference.detection import DetectionModel, Detections
 from resight.pictures import Picture, read_picture, resize
 from trainer.distillation.sampling import Sample
@@ -52,7 +53,7 @@ def label(folder: Path, teacher: DetectionModel) -> list[Labelled]:
         picture, labels = read_picture(path), path.with_suffix(".npz")
         if not labels.exists():
             with atomically(labels) as draft:
-                np.savez(draft, **vars(teacher.detect([picture])[0]))
+                np.savez(draft, **vars(detect_everyone(teacher, picture)))
         with np.load(labels) as arrays:
             view = int(path.stem.partition("-")[0]), *picture.shape[:2]
             frames.append(Labelled(view, picture, Detections(**arrays)))
