@@ -179,7 +179,7 @@ def validate(
     ] = False,
     device: Device = "cpu",
 ) -> None:
-    """Build each engine that the device can run, and compare it with PyTorch."""
+    """Compare a bundle's engines with PyTorch. It builds each that the device can run."""
     from resight.inference.bundle import Bundle
 
     bundle = Bundle.open(_folder(model))
@@ -237,7 +237,7 @@ def distil(
     overrides: Overrides = None,
     device: Device = "cpu",
 ) -> None:
-    """Teach a light detector what --detector finds in a site's footage. The same command resumes."""
+    """Make a light detector for a site. It learns what --detector finds. The same command resumes."""
     from resight.ingest.recording import Recording, recordings_at
 
     _require_new(out)

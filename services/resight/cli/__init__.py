@@ -4,6 +4,9 @@ import atexit
 import gc
 import os
 import sys
+from typing import Annotated
+
+import typer
 
 from resight.cli import (
     audit,
@@ -36,6 +39,7 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log would repeat each error, less clearly
     _start_and_stop_quickly()
     app = new_app("Search for people and vehicles across cameras, by picture.")
+    app.callback()(_options)
     for command in (
         index.index,
         search.search,
@@ -63,6 +67,20 @@ def main() -> None:
     app.add_typer(token.app, name="token")
     app.add_typer(model.app, name="model")
     run_app(app, "resight")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("Resight", version("resight"))
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def _start_and_stop_quickly() -> None:

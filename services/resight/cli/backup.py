@@ -15,7 +15,7 @@ def backup(
     reason: Reason = "",
     data: Data = None,
 ) -> None:
-    """Write a gallery to one file, even while it is being indexed or served."""
+    """Write a gallery to one file. Indexing and serving go on meanwhile."""
     resight.backup(folder := _folder(data), out, reason=reason)
     print(f"Backed up {folder} to {out}.")
 

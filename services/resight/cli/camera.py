@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from resight.cli.connecting import connect
+from resight.cli.connecting import connect, gallery_name
 from resight.cli.options import Data, JsonList, Server
 from resight.cli.reporting import new_app, print_json_list
 
@@ -30,6 +30,7 @@ def add(
     """Follow a camera, now and after every restart."""
     with connect(data, server) as gallery:
         gallery.add_camera(name, sys.stdin.readline().strip() if url == "-" else url)
+    log.info("Added the camera %r to the gallery %s.", name, gallery_name(data, server))
 
 
 @app.command("list")
@@ -43,6 +44,8 @@ def list_cameras(
         cameras = gallery.cameras()
     if as_json:
         print_json_list(cameras)
+    elif not cameras:
+        log.info("The gallery %s has no live camera.", gallery_name(data, server))
     else:
         for camera in cameras:
             print(

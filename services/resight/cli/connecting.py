@@ -25,6 +25,11 @@ def server_address(data: Path | None, server: str | None) -> str | None:
     return os.environ.get("RESIGHT_SERVER") or None
 
 
+def gallery_name(data: Path | None, server: str | None) -> str:
+    """For messages, so that a forgotten --data shows."""
+    return server_address(data, server) or str(gallery_folder(data))
+
+
 def connect(
     data: Path | None,
     server: str | None,
@@ -57,4 +62,4 @@ def connect_for_access(data: Path | None, server: str | None) -> tuple[resight.R
         return resight.Resight(gate.backend_for(Caller.local())), "the cluster at RESIGHT_REDIS"
     if not address and (gallery_folder(data) / MATCHER_LOCK).exists():
         raise InputError(f"{gallery_folder(data)} is one shard; name its cluster with RESIGHT_REDIS instead.")
-    return connect(data, server), address or str(gallery_folder(data))
+    return connect(data, server), gallery_name(data, server)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import typer
 
-from resight.cli.connecting import connect, gallery_folder, server_address
+from resight.cli.connecting import connect, gallery_folder, gallery_name, server_address
 from resight.cli.options import Data, Detector, Device, Embedder, Server
+from resight.counting import counted
 from resight.errors import ResightError
 from resight.vocabulary import DEFAULT_DETECTOR
 
@@ -27,6 +28,7 @@ def doctor(
     from resight.inference.catalog import SHIPPED_EMBEDDER, bundle_folder, find_bundle
     from resight.inference.engine import open_engine
     from resight.inference.runtime import runtime_for
+    from resight.matcher.spaces import embedders_for
 
     def model(name: str | Path, task: Task) -> str:
         if not bundle_folder(name, task).exists():
@@ -34,6 +36,12 @@ def doctor(
         engine = open_engine(find_bundle(name, task), runtime_for(device))
         engine.check()
         return f"{engine.bundle} in {engine.precision}, reproducing its test vectors"
+
+    def embedders() -> str:
+        if embedder or server_address(data, server):
+            return model(embedder or SHIPPED_EMBEDDER, "embedder")
+        in_use = dict.fromkeys(each.folder for each in embedders_for(gallery_folder(data), None).values())
+        return "; ".join(model(folder, "embedder") for folder in in_use)
 
     checks: dict[str, Callable[[], object]] = {
         "Resight": lambda: (
@@ -44,7 +52,7 @@ def doctor(
         "Kernels": _kernels,
         "Cache": cache_folder,
         "Detector": lambda: model(detector or DEFAULT_DETECTOR, "detector"),
-        "Embedder": lambda: model(embedder or SHIPPED_EMBEDDER, "embedder"),
+        "Embedder": embedders,
         "Gallery": lambda: _gallery(data, server),
     }
     sound = True
@@ -64,8 +72,6 @@ def _kernels() -> str:
 
 
 def _gallery(data: Path | None, server: str | None) -> str:
-    from resight.cli.progress import counted
-
     with connect(data, server) as gallery:
         recordings = gallery.recordings()
     words = [
@@ -75,5 +81,7 @@ def _gallery(data: Path | None, server: str | None) -> str:
     ]
     if not recordings:
         words = ["nothing is indexed here yet"]
-    words += [f"{each.name} is only partly indexed" for each in recordings if not each.complete]
-    return f"{server_address(data, server) or gallery_folder(data)}: {', '.join(words)}"
+    words += [
+        f"{each.name} is only partly indexed" for each in recordings if not (each.complete or each.live)
+    ]
+    return f"{gallery_name(data, server)}: {', '.join(words)}"

@@ -8,6 +8,7 @@ import typer
 
 from resight.cli.connecting import connect
 from resight.cli.options import Device, Embedder, PrecisionChoice
+from resight.counting import counted
 from resight.errors import InputError
 from resight.vocabulary import Kind, Precision
 
@@ -35,7 +36,7 @@ def embed(
     import numpy as np
 
     from resight.atomic import atomically
-    from resight.cli.progress import Meter, counted
+    from resight.cli.progress import Meter
     from resight.pictures import decode_picture, pictures_in, read_picture_file
 
     paths = pictures_in(folder)

@@ -37,5 +37,5 @@ def export(
         else:
             (exports.write_csv if form == "csv" else exports.write_jsonl)(found, sys.stdout)
     for recording in recordings:
-        if not recording.complete:
+        if not (recording.complete or recording.live):
             logging.getLogger(__name__).warning("%s is only partly indexed.", recording.name)

@@ -12,6 +12,7 @@ from pathlib import Path
 from rich import progress as bars
 from rich.console import Console
 
+from resight.counting import counted
 from resight.errors import IndexingError
 from resight.interface import Resight
 from resight.names import printable
@@ -101,10 +102,6 @@ class _Report(Progress):
         state = "already indexed" if result.already_indexed else "indexed"
         counts = f"{counted(result.sightings, 'sighting')} in {counted(result.frames, 'frame')}"
         print(f"{name}: {state} as camera {result.camera}, {counts}\n", end="", flush=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def index_visibly(

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from resight.cli.connecting import connect
 from resight.cli.options import Data, Device, Embedder, PrecisionChoice, Server
+from resight.counting import counted
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +16,7 @@ def reembed(
     precision: PrecisionChoice = None,
 ) -> None:
     """Change a gallery's embedder, and embed its stored crops again."""
-    from resight.cli.progress import Meter, counted
+    from resight.cli.progress import Meter
 
     with connect(data, server, device=device, precision=precision) as gallery, Meter("sightings") as meter:
         try:

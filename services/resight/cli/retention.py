@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from resight.cli.connecting import connect
+from resight.cli.connecting import connect, gallery_name
 from resight.cli.options import Data, Reason, Server
 
 
@@ -18,4 +18,4 @@ def retention(
     with connect(data, server) as gallery:
         if days is not None:
             gallery.set_retention(days, reason=reason)
-        print(f"Days that live sightings are kept: {gallery.retention():g}")
+        print(f"Days that {gallery_name(data, server)} keeps live sightings: {gallery.retention():g}")

@@ -54,7 +54,7 @@ def route(
     device: Device = "cpu",
     precision: PrecisionChoice = None,
 ) -> None:
-    """Find the likeliest journey of a person or vehicle across cameras."""
+    """Find a person's or vehicle's likeliest journey across cameras."""
     from resight.atomic import atomically
 
     if report and report.suffix.lower() not in (".html", ".htm"):

@@ -51,7 +51,7 @@ def run(
     device: Device = "cpu",
     precision: PrecisionChoice = None,
 ) -> None:
-    """Run one service of a cluster, on RESIGHT_KAFKA and RESIGHT_REDIS. A matcher also serves the console."""
+    """Run one service of a cluster. Set RESIGHT_KAFKA and RESIGHT_REDIS. Matchers serve the console."""
     from resight.cli.reporting import log_as_json
     from resight.cluster.service import Options, run_service
     from resight.cluster.settings import Settings

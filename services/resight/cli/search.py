@@ -125,6 +125,10 @@ def _print_json(result: SearchResult) -> None:
 def _print_table(matches: Sequence[Match]) -> None:
     from resight.times import clock_text, local_text
 
+    def best_view(match: Match) -> str:
+        offset = f" at {clock_text(match.offset_seconds)}" if match.offset_seconds else ""  # none if live
+        return f"{match.recording}{offset}, frame {match.frame}"
+
     rows = [
         (
             str(rank),
@@ -133,7 +137,7 @@ def _print_table(matches: Sequence[Match]) -> None:
             match.kind,
             local_text(match.first_seen),
             clock_text((match.last_seen - match.first_seen).total_seconds()),
-            f"{match.recording} at {clock_text(match.offset_seconds)}, frame {match.frame}",
+            best_view(match),
             match.sighting_id,
         )
         for rank, match in enumerate(matches, 1)

@@ -56,7 +56,7 @@ def serve(
     device: Device = "cpu",
     precision: PrecisionChoice = None,
 ) -> None:
-    """Serve a gallery through gRPC and the console, and read its live cameras, until interrupted."""
+    """Serve the console and gRPC, and read live cameras. It runs until interrupted."""
     from resight.access.first_start import show_first_token
     from resight.access.gate import Caller, Gate
     from resight.cli.progress import index_visibly

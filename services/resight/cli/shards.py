@@ -8,7 +8,7 @@ def shards(
         str | None, typer.Option(metavar="NAME", help="Move this matcher's partitions to the others.")
     ] = None,
 ) -> None:
-    """Show which matcher of the cluster at RESIGHT_REDIS answers for which partitions."""
+    """Show which matcher answers for which partitions. RESIGHT_REDIS names the cluster."""
     from resight.cluster.settings import Settings
     from resight.registry.members import present
     from resight.registry.shard_map import change_map, read_map

@@ -46,10 +46,13 @@ def list_tokens(
     """Show each token's id, role, age and name."""
     from resight.times import local_text
 
-    with connect_for_access(data, server)[0] as gallery:
+    gallery, place = connect_for_access(data, server)
+    with gallery:
         tokens = gallery.tokens()
     if as_json:
         print_json_list(tokens)
+    elif not tokens:
+        log.info("There is no token for %s.", place)
     else:
         for token in tokens:
             print(token.id, token.role, local_text(token.created), token.name, sep="\t")

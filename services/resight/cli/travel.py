@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-app = new_app("State, learn and list the travel times between cameras, which routes go by.")
+app = new_app("State, learn and list the travel times between cameras. Routes go by them.")
 
 Name = Annotated[str, typer.Argument(metavar="CAMERA")]
 
@@ -32,7 +32,7 @@ def set_time(
     data: Data = None,
     server: Server = None,
 ) -> None:
-    """State the time from leaving one camera's view to entering the other's, either way."""
+    """State a travel time. It runs from leaving one camera's view to entering the other's, either way."""
     with connect(data, server) as gallery:
         gallery.set_travel_time(camera, other, min_seconds=least, max_seconds=most)
         warn_of_unknown(gallery, camera, other)

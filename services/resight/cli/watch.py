@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from resight.cli.connecting import connect
+from resight.cli.connecting import connect, gallery_name
 from resight.cli.options import (
     Cameras,
     Data,
@@ -22,6 +22,7 @@ from resight.cli.options import (
 )
 from resight.cli.query import Box, Crop, Images, Sightings, offering_boxes, parse_box
 from resight.cli.reporting import new_app, print_json_list, print_table
+from resight.errors import InputError
 from resight.vocabulary import DEFAULT_WATCH_DAYS
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ def add(
     from resight.times import local_text
 
     length = re.fullmatch(r"([0-9]{1,6})([mhd])", expires)
+    if not length and re.fullmatch(r"[0-9.]{1,6} ?[A-Za-z]+", expires):
+        raise InputError(f"{expires!r} is not a length; write it in whole units, like 30m, 12h or 7d.")
     with (
         connect(
             data, server, detector=detector, embedder=embedder, device=device, precision=precision
@@ -72,7 +75,9 @@ def add(
             cameras=cameras or (),
             expires=timedelta(**{_UNITS[length[2]]: int(length[1])}) if length else expires,
         )
-    log.info("Watching for %r until %s.", watch.label, local_text(watch.expires))
+    log.info(
+        "Watching %s for %r until %s.", gallery_name(data, server), watch.label, local_text(watch.expires)
+    )
     print(watch.id)
 
 
@@ -99,7 +104,7 @@ def list_watches(as_json: JsonList = False, data: Data = None, server: Server = 
     elif rows:
         print_table(("Entry", "Label", "Expires", "Cameras", "Made by", "Reason"), rows)
     else:
-        log.info("The watchlist is empty.")
+        log.info("The watchlist of %s is empty.", gallery_name(data, server))
 
 
 @app.command()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from resight.cli.connecting import connect
+from resight.cli.connecting import connect, gallery_name
 from resight.cli.options import Data, JsonList, Reason, Server
 from resight.cli.reporting import new_app, print_json_list
 
@@ -25,7 +25,12 @@ def add(
     """Print the secret that signs its alerts. It cannot be shown again."""
     with connect(data, server) as gallery:
         webhook = gallery.add_webhook(sys.stdin.readline() if url == "-" else url, reason=reason)
-    log.info("While a server runs, it will post alerts to %s, the webhook %s.", webhook.origin, webhook.id)
+    log.info(
+        "While a server runs, it will post the alerts of %s to %s, the webhook %s.",
+        gallery_name(data, server),
+        webhook.origin,
+        webhook.id,
+    )
     print(webhook.secret)
 
 
@@ -36,6 +41,8 @@ def list_webhooks(as_json: JsonList = False, data: Data = None, server: Server =
         webhooks = gallery.webhooks()
     if as_json:
         print_json_list(webhooks)
+    elif not webhooks:
+        log.info("The gallery %s has no webhook.", gallery_name(data, server))
     else:
         for webhook in webhooks:
             print(webhook.id, webhook.origin, f"{webhook.waiting} waiting", webhook.problem, sep="\t")
