@@ -100,7 +100,8 @@ def test_a_camera_with_tls_is_read_only_if_its_certificate_is_trusted(
     assert not [each for each in recwarn if each.category is av.UnusedOptionWarning]
 
 
-def test_stopping_keeps_the_end_of_whoever_is_in_view(small_models, tmp_path):
+def test_stopping_keeps_the_end_of_whoever_is_in_view(small_models, tmp_path, monkeypatch):
+    monkeypatch.setattr("resight.detector.draft._SOONEST_REVISION_NS", 30 * 10**9)
     with (
         mjpeg_camera(lambda: draw((RED, 50, 50))) as url,
         closing(EmbeddedBackend(tmp_path, **small_models)) as backend,
@@ -109,7 +110,7 @@ def test_stopping_keeps_the_end_of_whoever_is_in_view(small_models, tmp_path):
         gallery = resight.Resight(backend)
         gallery.add_camera("porch", url)
         (early,) = eventually(lambda: list(gallery.sightings()))
-        time.sleep(1)  # less than until its next revision
+        time.sleep(1)
     with resight.open(tmp_path) as gallery:
         (late,) = gallery.sightings()
     assert late.last_frame > early.last_frame + 3
