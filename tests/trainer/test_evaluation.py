@@ -5,6 +5,7 @@ import pytest
 
 from resight.errors import InputError
 from resight.inference.embedding import unit
+from resight.likeness import moved_threshold
 from resight.pictures import encode_jpeg
 from trainer.datasets.labelled import Crop, Retrieval
 from trainer.datasets.scenes import Person, Query, Scene, Search
@@ -135,3 +136,14 @@ def test_a_calibrated_threshold_holds_for_other_people_in_a_larger_gallery():
     rows = embed(range(400)) @ embed(range(1000)).T
     nearest = np.array([camera_scores(row, np.arange(1000) % 2, strangers).max() for row in rows])
     assert np.mean(nearest >= threshold) <= 0.05 < np.mean(nearest >= threshold - 0.12)
+
+
+def test_a_few_identities_do_not_make_strangers_seem_easy_to_tell_apart():
+    random, picture = np.random.default_rng(0), encode_jpeg(np.zeros((4, 4, 3), np.uint8), longest_side=4)
+    few = [Crop(Path("crop"), str(n // 4), 0, jpeg=picture) for n in range(12)]
+    strangers, threshold = calibrate(lambda some: unit(random.normal(size=(len(some), 400))), few)
+    cosines = random.normal(0, 0.11, (200, 20)).astype(
+        np.float32
+    )  # as real strangers' are, in a small gallery
+    nearest = np.array([camera_scores(row, np.arange(20) % 4, strangers).max() for row in cosines])
+    assert np.mean(nearest >= moved_threshold(threshold, size=20)) <= 0.05

@@ -22,6 +22,7 @@ from trainer.evaluation.embedding import Embed, embed_crops
 
 _AIMED_AT = 0.6 * FALSE_MATCH_RATE  # a development part is small, so its own rate is kept lower
 _ENOUGH = 300  # crops; among fewer, there may by chance be no two strangers who look alike
+_USUAL_DEVIATION = 0.11  # the shipped embedder's on people; a few identities can show half of it
 _FEWEST_IN_CAMERA = 5
 
 
@@ -48,6 +49,10 @@ def calibrate(embed: Embed, crops: Sequence[Crop]) -> tuple[Strangers, float]:
     colour = embed_crops(embed, crops)
     grey = embed_crops(lambda some: embed([*map(without_colour, some)]), crops)
     strangers = Strangers.measure(colour, grey, identities)
+    if len(crops) < _ENOUGH:
+        strangers = Strangers(
+            max(strangers.mean, 0), max(strangers.deviation, _USUAL_DEVIATION), max(strangers.grey_mean, 0)
+        )
     thresholds = []
     for vectors in (colour, grey):
         nearest = [
