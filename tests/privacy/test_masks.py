@@ -69,8 +69,9 @@ def test_a_new_mask_erases_what_it_hides_in_stored_sightings_once_that_is_chosen
         assert abs(crop[:6] - 128).mean() < 6 < abs(crop[20:] - 128).mean()
         assert [each.label for each in gallery.watches()] == [blue.sighting_id]
         assert not found_in(folder, traces)
-        (entry,) = (each for each in gallery.audit().entries if each.operation == "erase")
+        entry, outcome = (each for each in gallery.audit().entries if each.operation == "erase")
         assert entry.details == {"cameras": "door", "regions": "0,0 1,0 1,0.46 0,0.46"}
+        assert outcome.details == {"erased": "1"}
 
         gallery.set_masks("door", [])
         gallery.index(video, start=HALL_START)  # a recording can make up for a wrong mask

@@ -144,7 +144,7 @@ RULES = {
     "get_masks": Rule(VIEWERS),
     "get_retention": Rule(VIEWERS),
     # These decide what the site keeps.
-    "erase": Rule(ADMINS | SERVICES, before=_erasure),
+    "erase": Rule(ADMINS | SERVICES, before=_erasure, after=lambda _, done: {"erased": str(done.sightings)}),
     "set_masks": Rule(ADMINS, after=_masks),
     "set_retention": Rule(ADMINS, before=lambda request: {"days": f"{request.days:g}"}),
     # Whatever makes the server open a URL or a path is an admin's.
