@@ -17,21 +17,28 @@ from resight.boxes import cut
 from resight.bus.parts import Joiner
 from resight.cli.mask import _corners
 from resight.cli.query import parse_box
-from resight.cluster.messages import frame_event
+from resight.cluster.messages import erasure_of, frame_event, sighting_event, tracklet_event
+from resight.console.sealing import seal, unseal
 from resight.detector import snapshot
 from resight.detector.planner import Pace
 from resight.detector.stage import DetectorStage
 from resight.embedded.query import choose_subject
+from resight.embedder.stage import EmbedderStage
 from resight.errors import ResightError
 from resight.inference.bundle import MANIFEST, Bundle
+from resight.inference.models import Models
 from resight.ingest.address import CameraAddress
 from resight.ingest.recording import Recording
+from resight.matcher import erasing
+from resight.matcher.database import transaction
+from resight.matcher.stage import MatcherStage, apply
 from resight.names import check_name, check_reason, host_and_port, printable
 from resight.pictures import decode_picture
 from resight.privacy.polygons import check_polygons
 from resight.times import local_text, parse_time, to_nanoseconds
 from resight.uploads import check_times
 from resight.v1.matcher_pb2 import Filter
+from resight.v1.topics_pb2 import FrameEvent
 from resight.v1.types_pb2 import Corner, Polygon
 from resight.watching.webhooks import checked_url
 from resight.wire import unpack_box
@@ -105,6 +112,10 @@ def read_address(text):
     assert host.encode() and 0 <= port < 65536
 
 
+def read_cookie(text):
+    assert isinstance(unseal(text, "key"), str)
+
+
 def read_part(text):
     joiner = Joiner()
     for offset, header in enumerate(["a 0 3", text, "a 2 3"]):
@@ -122,6 +133,7 @@ TEXTS = {
     read_camera: ["rtsp://me:p%40@ss@[::1]:554/a b?c=d", "https://cam.example/video"],
     read_name: ["вход 1"],
     read_address: ["127.0.0.1:50051", "[::1]:0"],
+    read_cookie: [seal("resight_token", "key")],
     read_part: ["a 1 3"],
     checked_url: ["https://[::1]:8080/path?a=b", "http://hooks.example/a"],
 }
@@ -198,3 +210,26 @@ def test_chunks(chunk):
 def test_checkpoints(chunk):
     (working := stage()).process([chunk])
     fuzz(snapshot.unpack, [snapshot.pack([*working.open.values()])], 100)
+
+
+def test_the_later_topics(chunk, small_models, tmp_path):
+    model = Models(precision="fp32").embedder(Bundle.open(small_models["embedder"]))
+    embedder = EmbedderStage(lambda _: model)
+    tracklet = stage().process([chunk, FrameEvent(source=chunk.source, end={})])[0]
+    tracklet.tracklet.ClearField("scene_jpeg")  # so that most mutations fall on the fields
+    (sighting,) = embedder.process([tracklet])
+    erasure = erasing.erasure_of(sighting.source, 0, sighting.sighting.tracklet)
+    MatcherStage(tmp_path).process([sighting])
+
+    def undone(change):
+        with transaction(tmp_path, write=True) as database:
+            database.execute("SAVEPOINT fuzz")
+            change(database)
+            database.execute("ROLLBACK TO fuzz")
+
+    for message, read in (
+        (tracklet, lambda data: embedder.process([tracklet_event(data)])),
+        (sighting, lambda data: undone(lambda database: apply(database, sighting_event(data)))),
+        (erasure, lambda data: undone(lambda db: erasing.impose(db, [erasure_of(data)], publish=False))),
+    ):
+        fuzz(read, [message.SerializeToString()], 200)

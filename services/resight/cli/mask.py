@@ -84,9 +84,8 @@ def _text(polygon: _Polygon) -> str:
 
 
 def _corners(polygon: str) -> _Polygon:
+    from resight.privacy.polygons import parse_polygon
+
     if len(polygon.split()) == 1:
         raise InputError(f"Put each polygon's corners in one pair of quotes, such as {_EXAMPLE}.")
-    try:
-        return [(float(x), float(y)) for x, y in (corner.split(",") for corner in polygon.split())]
-    except ValueError:
-        raise InputError(f"{polygon[:60]!r} is not a polygon, such as {_EXAMPLE}.") from None
+    return parse_polygon(polygon)

@@ -9,6 +9,15 @@ from resight.v1.types_pb2 import Polygon
 from resight.vocabulary import MAX_CORNERS, MAX_MASKS
 
 
+def parse_polygon(text: str, *, whole: int = 1) -> list[tuple[float, float]]:
+    """Corners as `x,y x,y`, in fractions of the frame. In the text, its full side is `whole`."""
+    try:
+        return [(float(x) / whole, float(y) / whole) for x, y in (each.split(",") for each in text.split())]
+    except ValueError:
+        example = f"0,0 {whole / 2:g},0 {whole / 2:g},{whole}"
+        raise InputError(f"{text[:60]!r} is not a polygon; write its corners like {example}.") from None
+
+
 def check_polygons(polygons: Sequence[Polygon]) -> None:
     if len(polygons) > MAX_MASKS:
         raise InputError(f"A camera has at most {MAX_MASKS} masks, not {len(polygons)}.")

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from resight.console.pages.cameras import latest_sightings
 from resight.console.visit import Visit
 from resight.counting import counted
-from resight.errors import InputError
+from resight.privacy.polygons import parse_polygon
 
 _STORED: Final = "erase", "keep"
 
@@ -20,15 +20,8 @@ def show(visit: Visit) -> Response:
 
 
 def save(visit: Visit) -> Response:
-    polygons = [_polygon(line) for line in visit.text("regions").splitlines() if line.strip()]
+    polygons = [parse_polygon(line, whole=100) for line in visit.text("regions").splitlines() if line.strip()]
     stored = next((each for each in _STORED if each == visit.text("stored")), None)
     erased = visit.gallery.set_masks(visit.text("camera"), polygons, stored=stored, reason=visit.reason())
     inside = f" Erased {counted(erased.sightings, 'sighting')} inside." * (stored == "erase")
     return visit.notice(f"The camera now has {counted(len(polygons), 'mask')}.{inside}")
-
-
-def _polygon(line: str) -> list[tuple[float, float]]:
-    try:
-        return [(float(x) / 100, float(y) / 100) for x, y in (corner.split(",") for corner in line.split())]
-    except ValueError:
-        raise InputError(f"{line[:60]!r} is not a region; write its corners like 0,0 50,0 50,40.") from None
