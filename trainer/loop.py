@@ -196,6 +196,9 @@ def _first_model(recipe: Recipe, saved: Checkpoint | None, start_from: Path | No
             {name: value.shape for name, value in each.items()} for each in (weights, model.state_dict())
         )
         if next(shapes) != next(shapes):
-            raise InputError(f"{start_from} is not of the recipe's family, backbone and size.")
+            raise InputError(
+                f"{start_from} is not of the recipe's family, backbone and size. Use the recipe that made "
+                "it; the shipped embedder's is dinov2-robust."
+            )
         model.load_state_dict(weights)
     return model

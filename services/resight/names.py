@@ -27,7 +27,7 @@ def check_reason(reason: str) -> str:
 
 
 def host_and_port(address: str) -> tuple[str, int]:
-    parts = re.fullmatch(r"(.+):([0-9]{1,5})", address)
+    parts = re.fullmatch(r"([^/]+):([0-9]{1,5})", address)
     if not parts or int(parts[2]) > 65535 or _UNPRINTABLE.search(address):
         raise InputError(f"{address!r} is not HOST:PORT, as in 127.0.0.1:50051.")
     return parts[1], int(parts[2])

@@ -38,7 +38,10 @@ def _match_card(query: dict[str, Image.Image], match: Match, rank: int) -> Image
     verdict = "likely" if match.likely else "unlikely"
     lines = [
         (f"#{rank}   score {match.score:.2f}, {verdict}", _LIKELY if match.likely else _FAINT),
-        (f"{match.camera} at {clock_text(match.offset_seconds)}", _INK),
+        (
+            f"{match.camera} at {clock_text(match.offset_seconds)}" if match.offset_seconds else match.camera,
+            _INK,
+        ),
         (local_text(match.first_seen), _FAINT),
     ]
     return _card(query | {"Sighting": _pane(decode_picture(match.thumbnail_jpeg))}, lines)

@@ -89,6 +89,8 @@ class LiveCamera:
                 problem = "the stream ended"
             except av.HTTPUnauthorizedError, av.HTTPForbiddenError:
                 problem, readings = "it refuses the user or password", readings[::-1]
+            except av.HTTPNotFoundError:
+                problem = "it has no stream at that path"
             except TimeoutError:
                 problem = "it sends no video"
             except av.FFmpegError as error:
