@@ -1,6 +1,8 @@
 """The source tree's rules: data flows one way."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,14 @@ def test_a_stage_knows_neither_another_stage_nor_what_carries_its_messages(stage
     used = {name[-1] for name in imports_of(PACKAGE / stage) if name[0] == "resight"}
     assert used & (STAGES | CARRIERS) <= {stage}
     assert "v1" in used
+
+
+@pytest.mark.parametrize("stage", sorted(STAGES))
+def test_nor_does_it_load_one_through_a_shared_module(stage):
+    modules = ", ".join(f"resight.{stage}.{path.stem}" for path in (PACKAGE / stage).glob("[a-z]*.py"))
+    script = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {name.removeprefix("resight.") for name in loaded if "." in name} & (STAGES | CARRIERS) == {stage}
 
 
 def test_the_services_import_neither_the_trainer_nor_pytorch():

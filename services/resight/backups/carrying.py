@@ -14,7 +14,7 @@ from resight.matcher.erasing import impose
 from resight.matcher.expiry import expire
 from resight.privacy.retention import Retention
 from resight.privacy.traces import clear_traces
-from resight.registry.store import GalleryStore
+from resight.registry.gallery_store import GalleryStore
 from resight.v1.topics_pb2 import Erasure
 from resight.watching.watchlist import Watchlist
 

@@ -15,7 +15,7 @@ from resight.errors import InputError, ResightError
 from resight.matcher.database import DATABASE, copy_database
 from resight.matcher.spaces import keep_embedder, kept_embedder, spaces_in
 from resight.names import check_reason
-from resight.registry.store import GalleryStore
+from resight.registry.gallery_store import GalleryStore
 
 
 def backup(folder: PathLike, file: PathLike, *, reason: str = "") -> None:

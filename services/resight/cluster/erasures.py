@@ -13,7 +13,7 @@ from resight.errors import InputError
 from resight.matcher.database import transaction
 from resight.matcher.duties import owe
 from resight.matcher.erasing import impose
-from resight.registry.store import GalleryStore
+from resight.registry.gallery_store import GalleryStore
 
 _POSITION = "kafka", "erasures"
 

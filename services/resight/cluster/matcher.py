@@ -21,8 +21,8 @@ from resight.matcher.database import transaction
 from resight.matcher.stage import apply
 from resight.matcher.vectors import BATCH, last_key
 from resight.privacy.rewriting import is_lock_timeout
+from resight.registry.gallery_store import GalleryStore
 from resight.registry.shard_map import change_map, read_map
-from resight.registry.store import GalleryStore
 from resight.wire import SECOND
 
 log = logging.getLogger(__name__)

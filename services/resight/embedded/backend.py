@@ -23,8 +23,8 @@ from resight.matcher.gallery import Gallery
 from resight.privacy.disk import shortage
 from resight.privacy.masks import Masks
 from resight.registry.cameras import Cameras
+from resight.registry.gallery_store import GalleryStore
 from resight.registry.state_file import StateFile
-from resight.registry.store import GalleryStore
 from resight.repeating import repeating
 from resight.routes.travel import TravelTimes
 from resight.v1 import detector_pb2, embedder_pb2, matcher_pb2, shard_pb2

@@ -18,7 +18,7 @@ from resight.matcher.attempts import begin_epoch, latest_attempt
 from resight.privacy.disk import shortage, while_there_is_room
 from resight.privacy.masks import Masks, stamp
 from resight.privacy.rewriting import patiently
-from resight.registry.store import GalleryStore
+from resight.registry.gallery_store import GalleryStore
 from resight.uploads import already_indexed, checked_source, relay
 from resight.v1.ingest_pb2 import UploadResponse
 from resight.v1.topics_pb2 import FrameEvent, SightingEvent, Source

@@ -13,7 +13,7 @@ from resight.matcher.expiry import expire
 from resight.privacy.requests import erase_everywhere
 from resight.privacy.retention import Retention
 from resight.privacy.traces import clear_traces
-from resight.registry.store import GalleryStore
+from resight.registry.gallery_store import GalleryStore
 from resight.v1 import privacy_pb2
 from resight.watching.watchlist import Watchlist
 
