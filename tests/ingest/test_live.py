@@ -150,4 +150,5 @@ def test_serve_follows_an_mjpeg_camera_through_silence(cli, small_models, tmp_pa
         assert client.cameras() == []
         assert server.stop() == 0
     assert "porch" in listing and "s3cr" not in listing + server.log.read_text()
+    assert "refuses" not in server.log.read_text()  # though its password can be read two ways
     assert b"s3cr" not in (tmp_path / "g/gallery.sqlite").read_bytes()

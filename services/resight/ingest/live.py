@@ -31,6 +31,7 @@ SILENT_SECONDS = 5.0
 _CHUNK_SECONDS = 0.18  # shorter ones reach the detector sooner, and cost more for each camera
 _OPEN_SECONDS = 15.0
 _RETRY_SECONDS = (0.5, 30.0)
+_REFUSALS = av.HTTPUnauthorizedError, av.HTTPForbiddenError
 _OPTIONS = {
     "protocol_whitelist": "rtsp,rtsps,rtp,tcp,tls,http,https",
     "rtsp_transport": "tcp",
@@ -81,14 +82,14 @@ class LiveCamera:
         self._thread.join(seconds)
 
     def _run(self) -> None:
-        readings, pause = self._address.readings, _RETRY_SECONDS[0]
+        readings, pause = [*self._address.readings], _RETRY_SECONDS[0]
         while not self._stopping.is_set():
             began = time.monotonic()
             try:
-                self._read(readings[0])
+                self._read_either(readings)
                 problem = "the stream ended"
-            except av.HTTPUnauthorizedError, av.HTTPForbiddenError:
-                problem, readings = "it refuses the user or password", readings[::-1]
+            except _REFUSALS:
+                problem = "it refuses the user or password"
             except av.HTTPNotFoundError:
                 problem = "it has no stream at that path"
             except TimeoutError:
@@ -107,6 +108,16 @@ class LiveCamera:
             # Uneven, so that a site's cameras do not return at once.
             self._stopping.wait(pause * random.uniform(0.75, 1))
             pause = min(2 * pause, _RETRY_SECONDS[1])
+
+    def _read_either(self, readings: list[str]) -> None:
+        """A password may be meant as typed or percent-encoded. The reading that works is left first."""
+        try:
+            self._read(readings[0])
+        except _REFUSALS:
+            if len(readings) == 1:
+                raise
+            readings.reverse()
+            self._read(readings[0])
 
     def _read(self, url: str) -> None:
         form = "rtsp" if self._address.scheme.startswith("rtsp") else "mpjpeg"
