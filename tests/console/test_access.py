@@ -152,7 +152,7 @@ def test_a_body_that_is_too_large_is_refused_unread(console):
         ("/erase/span", {"reason": "x"}, "Choose a camera"),
         ("/erase/span", {"since": "soon"}, "not a time"),
         ("/erase/sightings", {"id": "a"}, "Give a reason"),
-        ("/cameras/masks", {"camera": "a", "regions": "1,2 3"}, "not a region"),
+        ("/cameras/masks", {"camera": "a", "regions": "1,2 3"}, "not a polygon"),
         ("/upload?name=../a.mp4", {}, "is a path"),
         ("/upload?name=a.mp4&fps=nan", {}, "not a number"),
     ],
