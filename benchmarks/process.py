@@ -12,6 +12,7 @@ RESIGHT = Path(sysconfig.get_path("scripts"), "resight")
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     peak_megabytes: float  # of the largest process, children included
 
 
@@ -29,4 +30,4 @@ def run_command(*words: object, **variables: str) -> Cost:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise RuntimeError(f"{' '.join(command)} failed: {complaints}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1000)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
