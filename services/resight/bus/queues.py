@@ -86,7 +86,10 @@ class Line:
                     for event in stage.process(batch):
                         send(event)
                 for marker in markers:
-                    marker.set() if last else send(marker)
+                    if last:
+                        marker.set()
+                    else:
+                        send(marker)
         except Exception as error:  # noqa: BLE001 - raised again in whoever sends or waits
             if self.running:
                 self._failure = error

@@ -26,9 +26,10 @@ def restore(
     data: Data = None,
 ) -> None:
     """Replace a gallery's sightings with a backup's. Whoever has been erased since stays erased."""
+    from resight.times import local_text
+
     restored = resight.restore(file, _folder(data), reason=reason)
-    count, made = counted(restored.sightings, "sighting"), restored.made.astimezone()
-    print(f"Restored {count}, as of {made:%Y-%m-%d %H:%M:%S %Z}.")
+    print(f"Restored {counted(restored.sightings, 'sighting')}, as of {local_text(restored.made)}.")
 
 
 def _folder(data: Path | None) -> Path:

@@ -23,9 +23,10 @@ _WAITING = "unsent audit"
 class ClusterTokens(Tokens):
     """Each process makes a token for its own calls, so services share no secret and Redis holds none."""
 
+    _store: RedisStore
+
     def __init__(self, store: RedisStore) -> None:
         super().__init__(store)
-        self._redis = store
         self._own, self.own_secret = StoredToken.issue(SERVICE, "")
         self._copy: dict[str, StoredToken] = {}
         self._trusted_until = 0.0
@@ -38,7 +39,7 @@ class ClusterTokens(Tokens):
             return known
         try:
             if self._away:
-                self._redis.probe()
+                self._store.probe()
             found = super().find(id)
         except OutageError:
             if known and time.monotonic() < self._trusted_until:
